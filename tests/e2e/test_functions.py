@@ -17,6 +17,8 @@ def handler(event, context):
     do = event.get("do")
     if do == "raise":
         raise KeyError("nope")
+    if do == "garble":
+        raise ValueError("no " + os.fsdecode(b"\\xff"))
     if do == "exit":
         print("last words", flush=True)
         os._exit(3)
@@ -40,6 +42,7 @@ def handler(event, context):
 NODE = """
 exports.handler = async (event, context) => {
   if (event.do === "raise") throw new RangeError("nope");
+  if (event.do === "garble") throw new RangeError("no " + "😀".slice(0, 1));
   return { event, pid: process.pid, name: context.functionName };
 };
 exports.callback = (event, context, done) => setTimeout(() => done(null, event), 1);
@@ -135,6 +138,12 @@ def test_a_handler_stays_warm_through_results_and_errors(server, name, error):
     failed = server.execute(calling(name), {"do": "raise"})
     assert failed["error"] == json.loads(failed["cause"])["errorType"] == error
     assert output(server.execute(calling(f"{name}:live")))["pid"] == first["pid"]
+
+
+@pytest.mark.parametrize(("name", "error"), [("python", "ValueError"), ("node", "RangeError")])
+def test_half_a_surrogate_pair_does_not_hide_an_error(server, name, error):
+    failed = server.execute(calling(name), {"do": "garble"})
+    assert (failed["error"], json.loads(failed["cause"])["errorMessage"]) == (error, "no \ufffd")
 
 
 def test_other_kinds_of_function(server):

@@ -10,6 +10,7 @@ use super::model::Action;
 use super::names::Dialect;
 use super::wire::Response;
 use super::{Aws, Error, Target, headers};
+use crate::functions;
 
 impl Aws {
     pub(super) async fn call_optimized(
@@ -69,12 +70,10 @@ impl Aws {
         let (mut result, response) =
             self.exchange(action, Dialect::Optimized, parameters, Some(payload.into())).await?;
         let text = result["Payload"].as_str().unwrap_or_default();
-        let payload = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
         if !result["FunctionError"].is_null() {
-            let name = payload["errorType"].as_str().unwrap_or("Lambda.Unknown");
-            return Err(Error::Failed(Failure::new(name, text)));
+            return Err(Error::Failed(functions::reported(response.body())));
         }
-        result["Payload"] = payload;
+        result["Payload"] = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
         Ok((result, response))
     }
 

@@ -25,6 +25,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::config::{FunctionConfig, Runtime};
 use self::failure::Fault;
+pub(crate) use self::failure::reported;
 use self::launch::Launch;
 use self::log::Log;
 pub use self::log::Origin;
