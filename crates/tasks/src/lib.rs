@@ -15,6 +15,7 @@ mod setting;
 pub mod triggers;
 
 use dandori_asl::Failure;
+use serde_json::Value;
 
 pub use self::mocks::Mocks;
 pub use self::own_api::OwnApi;
@@ -25,4 +26,13 @@ pub use self::setting::{ConfigError, Secret};
 fn bounded_failure(error: &str, cause: &str) -> Failure {
     let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
     Failure::new(cut(error, 256), cut(cause, 32_768))
+}
+
+fn reader_failure(cause: impl ToString) -> Failure {
+    Failure::new("States.ItemReaderFailed", cause.to_string())
+}
+
+/// A value where text is wanted: a string as it is, and anything else as JSON.
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

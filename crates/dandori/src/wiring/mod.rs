@@ -79,16 +79,15 @@ impl Parts {
         let stores = if offline { Stores::offline(buckets) } else { Stores::new(buckets) };
         let aws_config = flags.aws_config(config.aws.clone());
         let stores =
-            stores.with_s3(aws_config.endpoints.get("s3").cloned(), aws_config.region.clone());
+            stores.with_s3(aws_config.endpoint("s3").map(str::to_owned), aws_config.region.clone());
         let catalog = commands::catalog::service(context, stores.clone())?;
         // Catalog tasks reach real S3 on the same terms as any other task.
-        let workflows_catalog = if aws_config.allow.iter().any(|it| it == "*" || it == "s3")
-            || matches!(stores.endpoint("S3").await, Ok(Some(_)))
-        {
-            catalog.clone()
-        } else {
-            catalog.clone().with_stores(Stores::offline(config.buckets.clone()))
-        };
+        let workflows_catalog =
+            if aws_config.allows("s3") || matches!(stores.endpoint("S3").await, Ok(Some(_))) {
+                catalog.clone()
+            } else {
+                catalog.clone().with_stores(Stores::offline(config.buckets.clone()))
+            };
         let aws = Aws::new(aws_config, stores, settings.limits.payload_bytes)?;
         let functions =
             Functions::new(&config.functions, &config.folder, &settings.region, &settings.account)?;

@@ -26,37 +26,32 @@ pub struct Config {
     pub concurrency: Option<NonZero<u16>>,
 }
 
-/// A setting under `[aws]` that cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("[aws] {0}")]
-pub struct InvalidConfig(String);
-
 impl Config {
-    pub(super) fn check(&self) -> Result<(), InvalidConfig> {
+    pub(super) fn check(&self) -> Result<(), String> {
         let is_http = |url: &str| {
             url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
         };
         if let Some((service, url)) = self.endpoints.iter().find(|(_, url)| !is_http(url)) {
-            return Err(InvalidConfig(format!(
+            return Err(format!(
                 "the endpoint of {service} must be an http or https URL, not {url:?}"
-            )));
+            ));
         }
         if let Some(region) = self.region.as_ref().filter(|region| !rules::is_host_label(region)) {
-            return Err(InvalidConfig(format!("{region:?} is not a region")));
+            return Err(format!("{region:?} is not a region"));
         }
         match self.models.as_ref().filter(|models| !models.is_dir()) {
-            Some(models) => {
-                Err(InvalidConfig(format!("models: {} is not a folder", models.display())))
-            }
+            Some(models) => Err(format!("models: {} is not a folder", models.display())),
             None => Ok(()),
         }
     }
 
-    pub(super) fn allows(&self, service: &str) -> bool {
+    /// Whether `allow` covers this service, which is named as botocore does.
+    pub fn allows(&self, service: &str) -> bool {
         self.allow.iter().any(|name| name == "*" || names::service_key(name) == service)
     }
 
-    pub(super) fn endpoint(&self, service: &str) -> Option<&str> {
+    /// The service's URL under `endpoints`, however it is spelt there.
+    pub fn endpoint(&self, service: &str) -> Option<&str> {
         let (_, url) =
             self.endpoints.iter().find(|(name, _)| names::service_key(name) == service)?;
         Some(url)

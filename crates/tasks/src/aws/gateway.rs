@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use dandori_asl::Failure;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,6 +9,7 @@ use serde_json::{Value, json};
 use super::address::{self, Destination};
 use super::wire::{self, Request};
 use super::{Aws, Error, headers, rules};
+use crate::{bounded_failure, text_of};
 
 const SERVICE: &str = "apigateway";
 const IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'?').add(b'#').add(b'\\');
@@ -87,7 +87,7 @@ impl Aws {
         let (status, body) = (response.status(), response.body());
         if !status.is_success() {
             let name = format!("ApiGateway.{}", status.as_u16());
-            return Err(Error::Failed(Failure::new(name, String::from_utf8_lossy(body))));
+            return Err(Error::Failed(bounded_failure(&name, &String::from_utf8_lossy(body))));
         }
         Ok(json!({
             "Headers": headers::multi_valued(response.headers()),
@@ -157,9 +157,7 @@ impl Invocation {
 fn pairs(fields: &BTreeMap<String, Value>) -> impl Iterator<Item = (&str, String)> {
     fields.iter().flat_map(|(name, values)| {
         let values = values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice);
-        values.iter().map(|value| {
-            (name.as_str(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-        })
+        values.iter().map(|value| (name.as_str(), text_of(value)))
     })
 }
 

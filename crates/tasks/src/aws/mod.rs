@@ -10,7 +10,7 @@ mod client;
 mod config;
 mod error;
 mod gateway;
-pub mod headers;
+pub(crate) mod headers;
 mod jobs;
 mod mock;
 mod model;
@@ -34,13 +34,14 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-pub use self::config::{Config, InvalidConfig};
+pub use self::config::Config;
 pub(crate) use self::error::Error;
 use self::error::Naming;
 use self::jobs::Job;
 use self::model::{Action, Library};
 use self::names::Dialect;
-pub use self::optimized::lambda_payload;
+pub(crate) use self::optimized::lambda_payload;
+use crate::ConfigError;
 
 const DEFAULT_CONCURRENCY: u16 = 256;
 
@@ -102,12 +103,8 @@ impl Target {
 
 impl Aws {
     /// Responses that could not fit in `payload_bytes` are abandoned unread.
-    pub fn new(
-        config: Config,
-        stores: Stores,
-        payload_bytes: usize,
-    ) -> Result<Self, InvalidConfig> {
-        config.check()?;
+    pub fn new(config: Config, stores: Stores, payload_bytes: usize) -> Result<Self, ConfigError> {
+        config.check().map_err(|problem| ConfigError::new("[aws]".to_owned(), problem))?;
         let shared = Shared {
             library: Library::new(config.models.clone()),
             stores: stores.with_s3(config.endpoint("s3").map(str::to_owned), config.region.clone()),

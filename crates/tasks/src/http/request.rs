@@ -6,6 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::{Url, form_urlencoded};
 
+use crate::text_of;
+
 const METHODS: [Method; 7] = [
     Method::GET,
     Method::POST,
@@ -106,7 +108,7 @@ impl Parameters {
                 let pairs = flatten(fields, self.transform.request_encoding_options.array_format);
                 form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
             }
-            body => text(body),
+            body => text_of(body),
         };
         let content_type = match is_form {
             true => "application/x-www-form-urlencoded",
@@ -180,7 +182,7 @@ fn flatten(fields: &Map<String, Value>, arrays: ArrayFormat) -> Vec<(String, Str
                 }
             }
             (Value::Array(items), ArrayFormat::Commas) => {
-                pairs.push((name, items.iter().map(text).collect::<Vec<_>>().join(",")));
+                pairs.push((name, items.iter().map(text_of).collect::<Vec<_>>().join(",")));
             }
             (Value::Array(items), _) => {
                 for (index, item) in items.iter().enumerate() {
@@ -193,7 +195,7 @@ fn flatten(fields: &Map<String, Value>, arrays: ArrayFormat) -> Vec<(String, Str
                 }
             }
             (Value::Null, _) => pairs.push((name, String::new())),
-            (scalar, _) => pairs.push((name, text(scalar))),
+            (scalar, _) => pairs.push((name, text_of(scalar))),
         }
     }
     let mut pairs = Vec::new();
@@ -201,10 +203,6 @@ fn flatten(fields: &Map<String, Value>, arrays: ArrayFormat) -> Vec<(String, Str
         add(name.clone(), value, arrays, &mut pairs);
     }
     pairs
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 #[cfg(test)]

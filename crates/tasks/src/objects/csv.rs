@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
-use csv::{ByteRecord, ReaderBuilder};
+use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use dandori_asl::ReaderConfig;
-use serde_json::Value;
+use serde::{Serialize, Serializer};
 
 use super::sink::{Sink, Stop};
 use super::text::{Record, Text};
@@ -35,57 +35,62 @@ pub fn read(text: Text, config: &ReaderConfig, sink: &mut Sink) -> Result<(), St
         .has_headers(false)
         .flexible(true)
         .from_reader(input);
-    let mut rows = Rows {
-        reader,
-        ahead: None,
-        row: ByteRecord::new(),
-        record: text.record,
-        delimiter,
-        unnamed: 0..0,
-    };
+    let mut rows = Rows { reader, record: text.record, delimiter, unnamed: 0..0 };
 
+    let mut row = StringRecord::new();
     let headers = match &config.csv_headers {
-        Some(given) => given.clone(),
-        None => first_row(&mut rows).map_err(|problem| sink.fail(problem))?,
+        Some(given) => rows.advance(&mut row).map(|()| given.clone()),
+        None => headers(&mut rows, &mut row),
     };
+    let headers = headers.map_err(|problem| sink.fail(problem))?;
     if headers.iter().collect::<HashSet<_>>().len() < headers.len() {
         return Err(Stop::Failed("CSV headers cannot contain duplicates.".to_owned()));
     }
-    let item = |fields: Vec<String>| {
-        let values = fields.into_iter().chain(std::iter::repeat(String::new()));
-        headers.iter().cloned().zip(values).collect::<Value>().to_string()
-    };
+    let item =
+        |row: &StringRecord| serde_json::to_string(&Named(&headers, row)).unwrap_or_default();
     // Spreadsheets leave rows of bare delimiters at the end, so those count only if data follows.
     let mut empty_rows = 0;
-    while let Some(fields) = rows.next().map_err(|problem| sink.fail(problem))? {
-        if fields.len() > 1 && fields.iter().all(String::is_empty) {
+    while !row.is_empty() {
+        if row.len() > 1 && row.as_slice().is_empty() {
             empty_rows += 1;
-            continue;
+        } else {
+            for _ in 0..std::mem::take(&mut empty_rows) {
+                sink.push(None, || item(&StringRecord::new()))?;
+            }
+            sink.push(None, || item(&row))?;
         }
-        for _ in 0..std::mem::take(&mut empty_rows) {
-            sink.push(None, || item(Vec::new()))?;
-        }
-        sink.push(None, || item(fields))?;
+        rows.advance(&mut row).map_err(|problem| sink.fail(problem))?;
     }
     Ok(())
 }
 
-/// Reads the headers, and checks them against the row after them, which is kept for later.
-fn first_row(rows: &mut Rows<impl BufRead>) -> Result<Vec<String>, String> {
-    let width =
-        |fields: &[String]| fields.iter().rposition(|it| !it.is_empty()).map_or(0, |last| last + 1);
-    let mut headers = Vec::new();
-    while width(&headers) == 0 {
-        let Some(fields) = rows.next()? else { return Ok(Vec::new()) };
-        headers = fields;
+/// A row as an object with these names.
+struct Named<'a>(&'a [String], &'a StringRecord);
+
+impl Serialize for Named<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(self.1.iter().chain(std::iter::repeat(""))))
     }
-    if width(&headers) == 1 && headers[0].starts_with("sep=") {
+}
+
+/// Reads the headers, and checks them against the row after them, which is left in `row`.
+fn headers(rows: &mut Rows<impl BufRead>, row: &mut StringRecord) -> Result<Vec<String>, String> {
+    let width =
+        |row: &StringRecord| row.len() - row.iter().rev().take_while(|it| it.is_empty()).count();
+    while width(row) == 0 {
+        rows.advance(row)?;
+        if row.is_empty() {
+            return Ok(Vec::new());
+        }
+    }
+    let (mut headers, named) = (Vec::from_iter(row.iter().map(str::to_owned)), width(row));
+    if named == 1 && headers[0].starts_with("sep=") {
         return Err("the first row is a `sep=` line; remove it and set CSVDelimiter".to_owned());
     }
-    rows.ahead = rows.next()?;
-    let data_width = rows.ahead.as_deref().map_or(0, width);
+    rows.advance(row)?;
+    let data_width = width(row);
     // Spreadsheets add columns that have neither a name nor data.
-    rows.unnamed = width(&headers).max(data_width)..headers.len();
+    rows.unnamed = named.max(data_width)..headers.len();
     headers.truncate(rows.unnamed.start);
     let mut others =
         OTHER_DELIMITERS.iter().filter(|(other, _)| *other != char::from(rows.delimiter));
@@ -106,8 +111,6 @@ fn first_row(rows: &mut Rows<impl BufRead>) -> Result<Vec<String>, String> {
 
 struct Rows<R> {
     reader: csv::Reader<io::Chain<Escapes<R>, &'static [u8]>>,
-    ahead: Option<Vec<String>>,
-    row: ByteRecord,
     record: Record,
     delimiter: u8,
     /// The columns that were left out for having no name and, so far, no data.
@@ -115,30 +118,35 @@ struct Rows<R> {
 }
 
 impl<R: BufRead> Rows<R> {
-    fn next(&mut self) -> Result<Option<Vec<String>>, String> {
-        if self.ahead.is_some() {
-            return Ok(self.ahead.take());
-        }
-        let has_row = self.reader.read_byte_record(&mut self.row);
+    /// Reads the next row into `row`, which has no fields once there is none.
+    fn advance(&mut self, row: &mut StringRecord) -> Result<(), String> {
+        let mut raw = std::mem::take(row).into_byte_record();
+        let has_row = self.reader.read_byte_record(&mut raw);
         let (escapes, _) = self.reader.get_mut().get_mut();
         let line = escapes.row_line.take().unwrap_or(escapes.line);
         let has_row = has_row.map_err(|error| format!("line {line}: {error}"))?;
         self.record.end();
-        if !has_row || (self.row.len() == 1 && self.row[0] == [END]) {
-            return Ok(None);
+        if has_row && !(raw.len() == 1 && raw[0] == [END]) {
+            *row = self.decode(raw).map_err(|problem| format!("line {line}: {problem}"))?;
         }
-        if self.row.as_slice().last() == Some(&END) {
-            return Err(format!("line {line}: a quotation mark is never closed"));
+        Ok(())
+    }
+
+    fn decode(&self, raw: ByteRecord) -> Result<StringRecord, String> {
+        if raw.as_slice().last() == Some(&END) {
+            return Err("a quotation mark is never closed".to_owned());
         }
-        if self.row.iter().any(|field| field.contains(&ESCAPED_QUOTE) && field.contains(&b'"')) {
-            return Err(format!(
-                r#"line {line}: a field has both \" and a bare quotation mark; write a backslash before a quotation mark as \\"#
-            ));
+        let mut unnamed = self.unnamed.start..self.unnamed.end.min(raw.len());
+        if let Some(column) = unnamed.find(|&at| !raw[at].is_empty()) {
+            return Err(format!("column {} has data but no name", column + 1));
         }
-        if let Some(column) =
-            self.unnamed.clone().find(|&at| self.row.get(at).is_some_and(|it| !it.is_empty()))
-        {
-            return Err(format!("line {line}: column {} has data but no name", column + 1));
+        // The stand-ins are not UTF-8, so a row that is has none.
+        StringRecord::from_byte_record(raw).or_else(|error| self.restore(&error.into_byte_record()))
+    }
+
+    fn restore(&self, raw: &ByteRecord) -> Result<StringRecord, String> {
+        if raw.iter().any(|field| field.contains(&ESCAPED_QUOTE) && field.contains(&b'"')) {
+            return Err(r#"a field has both \" and a bare quotation mark; write a backslash before a quotation mark as \\"#.to_owned());
         }
         let restore = |&byte: &u8| match byte {
             ESCAPED_BACKSLASH => b'\\',
@@ -146,12 +154,9 @@ impl<R: BufRead> Rows<R> {
             ESCAPED_DELIMITER => self.delimiter,
             other => other,
         };
-        let fields =
-            self.row.iter().map(|field| String::from_utf8(field.iter().map(restore).collect()));
-        let fields = fields.collect::<Result<_, _>>();
-        fields
-            .map(Some)
-            .map_err(|_| format!("line {line}: it is not UTF-8; save the file as CSV UTF-8"))
+        let fields = raw.iter().map(|field| Vec::from_iter(field.iter().map(restore)));
+        StringRecord::from_byte_record(fields.collect())
+            .map_err(|_| "it is not UTF-8; save the file as CSV UTF-8".to_owned())
     }
 }
 
@@ -200,7 +205,7 @@ impl<R: BufRead> Read for Escapes<R> {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

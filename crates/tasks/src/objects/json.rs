@@ -96,6 +96,7 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
             let element = if wanted == Some(index) {
                 elements.next_element_seed(Node { path, state: self.state })?
             } else {
+                self.state.record.exempt();
                 elements.next_element()?.map(|IgnoredAny| ())
             };
             self.state.record.end();
@@ -113,7 +114,10 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
                 Some((step, path)) if *step == key => {
                     members.next_value_seed(Node { path, state: self.state })?
                 }
-                Some(_) => members.next_value().map(|IgnoredAny| ())?,
+                Some(_) => {
+                    self.state.record.exempt();
+                    members.next_value::<IgnoredAny>()?;
+                }
             }
             self.state.record.end();
         }
@@ -144,6 +148,12 @@ mod tests {
             "file: there is nothing at the ItemsPointer /a~1b/2"
         );
         assert!(items(document, "/y", 0).unwrap_err().contains("expected an array or an object"));
+    }
+
+    #[test]
+    fn what_a_pointer_passes_over_may_be_larger_than_a_record() {
+        let document = format!(r#"{{"raw": "{}", "rows": [1]}}"#, "x".repeat(17 << 20));
+        assert_eq!(items(&document, "/rows", 0).unwrap(), [json!(1)]);
     }
 
     #[test]

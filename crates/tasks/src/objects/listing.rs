@@ -4,7 +4,7 @@
 //! would hand their output back to them as items.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -13,9 +13,18 @@ use sha2::{Digest, Sha256};
 use super::sink::{Sink, Stop};
 use crate::aws::s3::{Blocking, Entry, Range};
 
-/// The objects, in key order, in a temporary file.
+/// The objects, a line each in a temporary file.
 pub struct Listing {
     file: File,
+    /// In key order.
+    runs: Vec<Run>,
+}
+
+/// Lines that came one after another from one span of keys.
+struct Run {
+    span: String,
+    offset: u64,
+    bytes: u64,
 }
 
 /// What is stored of a listing: enough to recognise it in a later one.
@@ -29,41 +38,64 @@ pub struct Summary {
 }
 
 impl Listing {
+    /// Lists `range`, or its first `limit` objects.
     pub fn take(
         objects: &Blocking,
         range: &Range,
         limit: Option<u64>,
         sink: &Sink,
     ) -> Result<Self, Stop> {
-        let mut spool = BufWriter::new(tempfile::tempfile()?);
-        let mut count = 0;
-        let listed = objects.list(range, |entry| {
-            serde_json::to_writer(&mut spool, &entry).map_err(io::Error::from)?;
-            spool.write_all(b"\n")?;
-            count += 1;
+        Self::spool(objects, range, limit.is_none() && range.delimiter.is_none(), limit, sink)
+    }
+
+    fn spool(
+        objects: &Blocking,
+        range: &Range,
+        split: bool,
+        limit: Option<u64>,
+        sink: &Sink,
+    ) -> Result<Self, Stop> {
+        let (mut spool, mut line) = (BufWriter::new(tempfile::tempfile()?), Vec::new());
+        let (mut runs, mut offset, mut count) = (Vec::<Run>::new(), 0, 0);
+        let listed = objects.list(range, split, |span, entry| {
+            line.clear();
+            serde_json::to_writer(&mut line, &entry).map_err(io::Error::from)?;
+            line.push(b'\n');
+            spool.write_all(&line)?;
+            let bytes = line.len() as u64;
+            match runs.last_mut().filter(|run| run.span == span) {
+                Some(run) => run.bytes += bytes,
+                None => runs.push(Run { span: span.to_owned(), offset, bytes }),
+            }
+            (offset, count) = (offset + bytes, count + 1);
             Ok(limit.is_none_or(|limit| count < limit) && !sink.is_abandoned())
         });
-        listed.map_err(|error| sink.fail(error))?;
-        Ok(Self { file: spool.into_inner()? })
+        if !listed.map_err(|error| sink.fail(error))? {
+            return Self::spool(objects, range, false, limit, sink);
+        }
+        runs.sort_by(|a, b| a.span.cmp(&b.span));
+        Ok(Self { file: spool.into_inner()?, runs })
     }
 
     /// The objects that were not modified after `cutoff`.
     pub fn entries(
         &mut self,
         cutoff: Option<DateTime<Utc>>,
-    ) -> io::Result<impl Iterator<Item = io::Result<Entry>>> {
-        self.file.rewind()?;
-        let entries = BufReader::new(&self.file)
-            .lines()
-            .map(|line| Ok(serde_json::from_str::<Entry>(&line?)?));
+    ) -> impl Iterator<Item = io::Result<Entry>> {
+        let mut file = &self.file;
+        let lines = self.runs.iter().flat_map(move |run| {
+            let failure = file.seek(SeekFrom::Start(run.offset)).err();
+            failure.map(Err).into_iter().chain(BufReader::new(file.take(run.bytes)).lines())
+        });
+        let entries = lines.map(|line| Ok(serde_json::from_str::<Entry>(&line?)?));
         let is_later =
             move |entry: &Entry| cutoff.is_some_and(|cutoff| entry.last_modified > cutoff);
-        Ok(entries.filter(move |entry| !entry.as_ref().is_ok_and(is_later)))
+        entries.filter(move |entry| !entry.as_ref().is_ok_and(is_later))
     }
 
     pub fn summary(&mut self, cutoff: Option<DateTime<Utc>>) -> io::Result<Summary> {
         let (mut summary, mut digest) = (Summary::default(), Sha256::new());
-        for entry in self.entries(cutoff)? {
+        for entry in self.entries(cutoff) {
             let Entry { key, e_tag, last_modified, .. } = entry?;
             summary.count += 1;
             summary.newest = summary.newest.max(last_modified);

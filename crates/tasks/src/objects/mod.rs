@@ -3,6 +3,7 @@
 //! Each open reader is a thread that parses ahead by one chunk and then waits, so memory does not
 //! depend on the size of the source.
 
+mod ahead;
 mod csv;
 mod json;
 mod listing;

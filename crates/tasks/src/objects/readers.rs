@@ -1,5 +1,7 @@
 //! Which objects an `ItemReader` opens, and how each kind of source is pinned and resumed.
 
+use std::thread;
+
 use dandori_asl::{InputType, ManifestType, Resource};
 use dandori_engine::Resume;
 use dandori_interpreter::ItemReader;
@@ -7,14 +9,22 @@ use dandori_inventory::Report;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::ahead::ahead;
 use super::listing::{Listing, Summary};
 use super::sink::{Sink, Stop};
 use super::text::Text;
 use super::{csv, json, parquet};
 use crate::aws::Error;
-use crate::aws::s3::{Blocking, Download, Range, Source};
+use crate::aws::s3::{Blocking, Download, Opening, Range, Source};
 
 const CHANGED: &str = "it has changed since the Map Run started";
+/// A guess, since Athena's manifest gives no sizes.
+const ATHENA_FILE_BYTES: u64 = 2 << 20;
+/// However small a report's file is, opening it takes a thread and buffers.
+const MIN_REPORT_FILE_BYTES: u64 = 4 << 20;
+
+/// An object's URL, and the request for it.
+type Requested = (String, Opening);
 
 pub struct Reader {
     pub objects: Blocking,
@@ -68,7 +78,7 @@ impl Reader {
             cutoff = None;
         }
         sink.pin(serde_json::to_string(&pinned.unwrap_or(summary))?)?;
-        for entry in listing.entries(cutoff)? {
+        for entry in listing.entries(cutoff) {
             let entry = entry?;
             let item = json!({
                 "Etag": entry.e_tag,
@@ -92,22 +102,22 @@ impl Reader {
             return Err(sink.fail(CHANGED));
         }
         sink.pin(serde_json::to_string(&summary)?)?;
-        for entry in listing.entries(cutoff)? {
-            let entry = entry?;
-            // Folder markers and flags such as `_SUCCESS` hold no records.
-            if entry.size > 0 {
-                let source = Source {
-                    bucket: range.bucket.clone(),
-                    key: entry.key,
-                    version_id: None,
-                    expected_bucket_owner: range.expected_bucket_owner.clone(),
-                    request_payer: range.request_payer.clone(),
-                    if_match: Some(entry.e_tag).filter(|e_tag| !e_tag.is_empty()),
-                };
-                self.records(self.open(source, sink)?, sink)?;
-            }
-        }
-        Ok(())
+        // Folder markers and flags such as `_SUCCESS` hold no records.
+        let entries =
+            listing.entries(cutoff).filter(|it| !it.as_ref().is_ok_and(|it| it.size == 0));
+        let requests = entries.map(|entry| {
+            let size = entry.as_ref().map_or(0, |entry| entry.size);
+            let source = entry.map(|entry| Source {
+                bucket: range.bucket.clone(),
+                key: entry.key,
+                version_id: None,
+                expected_bucket_owner: range.expected_bucket_owner.clone(),
+                request_payer: range.request_payer.clone(),
+                if_match: Some(entry.e_tag).filter(|e_tag| !e_tag.is_empty()),
+            });
+            (source.map(|source| self.request(source)), size)
+        });
+        ahead(requests).try_for_each(|request| self.records(open(request?, sink)?, sink))
     }
 
     /// One object, pinned by its ETag: either records, or a manifest of objects that hold them.
@@ -115,7 +125,7 @@ impl Reader {
         if let Some(resume) = self.resume.as_ref().filter(|resume| !resume.pin.is_empty()) {
             source.if_match = Some(resume.pin.clone());
         }
-        let object = self.open(source.clone(), sink)?;
+        let object = open(self.request(source.clone()), sink)?;
         sink.pin(object.e_tag.clone())?;
         match (self.request.config.manifest_type, self.request.config.input_type) {
             (Some(ManifestType::AthenaData), _) => self.athena(object, &source, sink),
@@ -148,7 +158,8 @@ impl Reader {
                 ..origin.clone()
             });
         }
-        sources.into_iter().try_for_each(|source| self.records(self.open(source, sink)?, sink))
+        let requests = sources.into_iter().map(|source| (self.request(source), ATHENA_FILE_BYTES));
+        ahead(requests).try_for_each(|request| self.records(open(request, sink)?, sink))
     }
 
     fn inventory(&self, manifest: &Source, sink: &mut Sink) -> Result<(), Stop> {
@@ -158,26 +169,35 @@ impl Reader {
         let stores = self.objects.stores_for(&manifest.bucket).map_err(|error| sink.fail(error))?;
         let report = Report::open(&stores.object(&manifest.bucket, &manifest.key))
             .map_err(|error| sink.fail(error))?;
+        // A manifest in a folder must not lead to a real bucket that is not allowed.
         for file in &report.files {
             sink.enter(&file.location);
-            // A manifest in a folder must not lead to a real bucket that is not allowed.
             if let Some(bucket) = stores.locate(&file.location)?.bucket() {
                 self.objects.stores_for(bucket).map_err(|error| sink.fail(error))?;
             }
-            for row in report.items(stores, file)? {
-                let row = row?;
-                sink.push(None, || Value::Object(row).to_string())?;
-            }
         }
-        Ok(())
+        thread::scope(|scope| {
+            let openings = report.files.iter().map(|file| {
+                let open = || {
+                    let mut rows = report.items(stores, file)?;
+                    Ok::<_, dandori_inventory::Error>(rows.next().into_iter().chain(rows))
+                };
+                let opening = thread::Builder::new().spawn_scoped(scope, open);
+                ((file, opening), file.size.max(MIN_REPORT_FILE_BYTES))
+            });
+            for (file, opening) in ahead(openings) {
+                sink.enter(&file.location);
+                for row in opening?.join().map_err(|_| sink.fail("it is corrupt"))?? {
+                    let row = row?;
+                    sink.push(None, || Value::Object(row).to_string())?;
+                }
+            }
+            Ok(())
+        })
     }
 
-    fn open(&self, source: Source, sink: &mut Sink) -> Result<Download, Stop> {
-        sink.enter(&format!("s3://{}/{}", source.bucket, source.key));
-        self.objects.open(source).map_err(|error| match error {
-            Error::Refused(refusal) if refusal.status == 412 => sink.fail(CHANGED),
-            other => sink.fail(other),
-        })
+    fn request(&self, source: Source) -> Requested {
+        (format!("s3://{}/{}", source.bucket, source.key), self.objects.request(source))
     }
 
     fn records(&self, object: Download, sink: &mut Sink) -> Result<(), Stop> {
@@ -199,4 +219,12 @@ impl Reader {
             }
         }
     }
+}
+
+fn open((url, opening): Requested, sink: &mut Sink) -> Result<Download, Stop> {
+    sink.enter(&url);
+    opening.wait().map_err(|error| match error {
+        Error::Refused(refusal) if refusal.status == 412 => sink.fail(CHANGED),
+        other => sink.fail(other),
+    })
 }

@@ -11,6 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 
 use super::text::Text;
+use crate::reader_failure;
 
 const CHUNK_ITEMS: usize = 1000;
 const CHUNK_BYTES: usize = 1 << 20;
@@ -50,10 +51,6 @@ pub struct Sink {
 
 /// The engine's end.
 pub struct Receiver(mpsc::Receiver<Message>);
-
-pub fn failure(cause: impl Into<String>) -> Failure {
-    Failure::new("States.ItemReaderFailed", cause)
-}
 
 impl Sink {
     pub fn new(max_items: Option<u64>, taken: u64) -> (Self, Receiver) {
@@ -155,8 +152,8 @@ impl Receiver {
 
 fn broken(message: Option<Message>) -> Failure {
     match message {
-        Some(Message::End(Err(cause))) => failure(cause),
-        _ => failure("the reader stopped unexpectedly; the file may be corrupt"),
+        Some(Message::End(Err(cause))) => reader_failure(cause),
+        _ => reader_failure("the reader stopped unexpectedly; the file may be corrupt"),
     }
 }
 
@@ -171,7 +168,9 @@ pub async fn spawn(
         let outcome = read(&mut sink);
         sink.close(outcome);
     };
-    thread.spawn(work).map_err(|error| failure(format!("cannot start a reader: {error}")))?;
+    thread
+        .spawn(work)
+        .map_err(|error| reader_failure(format!("cannot start a reader: {error}")))?;
     receiver.open().await
 }
 

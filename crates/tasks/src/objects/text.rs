@@ -7,6 +7,8 @@ use std::rc::Rc;
 /// The largest payload under any limits. A longer record is refused rather than held in memory.
 const MAX_RECORD_BYTES: usize = 16 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
+/// The buffer reads on past a record's end.
+const ALLOWANCE_BYTES: usize = MAX_RECORD_BYTES + BUFFER_BYTES;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -17,8 +19,8 @@ pub struct Text {
     pub record: Record,
 }
 
-/// Counts the bytes read since the last record ended.
-#[derive(Clone, Default)]
+/// How many more bytes may be read before the current record has to end.
+#[derive(Clone)]
 pub struct Record(Rc<Cell<usize>>);
 
 pub struct Bounded {
@@ -37,7 +39,7 @@ impl Text {
             Box::new(object)
         };
         let (start, inner) = peek(plain, BYTE_ORDER_MARK.len())?;
-        let record = Record::default();
+        let record = Record(Rc::new(Cell::new(ALLOWANCE_BYTES)));
         let mut reader = BufReader::with_capacity(
             BUFFER_BYTES,
             Bounded { inner: Box::new(inner), record: record.clone() },
@@ -57,21 +59,26 @@ impl Text {
 
 impl Record {
     pub fn end(&self) {
-        self.0.set(0);
+        self.0.set(ALLOWANCE_BYTES);
+    }
+
+    /// Lifts the bound from the current record, which is passed over and not kept.
+    pub fn exempt(&self) {
+        self.0.set(usize::MAX);
     }
 }
 
 impl Read for Bounded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let so_far = self.record.0.get();
-        if so_far > MAX_RECORD_BYTES + BUFFER_BYTES {
+        let left = self.record.0.get();
+        if left == 0 {
             return Err(io::Error::other(format!(
                 "a record is over {} MiB",
                 MAX_RECORD_BYTES >> 20
             )));
         }
         let count = self.inner.read(buffer)?;
-        self.record.0.set(so_far + count);
+        self.record.0.set(left.saturating_sub(count));
         Ok(count)
     }
 }

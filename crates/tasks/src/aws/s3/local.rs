@@ -79,7 +79,7 @@ impl Aws {
     /// Copies when at least one side is a folder, so the bytes pass through this process.
     async fn copy(&self, source: Source, bucket: &str, key: &str) -> Result<Value, Error> {
         let objects = Blocking::new(self.clone());
-        let download = blocking(move || objects.open(source)).await?;
+        let download = blocking(move || objects.request(source).wait()).await?;
         let chunks = futures::stream::try_unfold(download, |mut download| {
             blocking(move || {
                 let mut chunk = Vec::new();
@@ -118,8 +118,7 @@ pub(super) fn not_implemented(what: &str) -> Error {
 
 /// A parameter as it would be sent, so that a number can serve as a key.
 fn as_text(parameters: &Value, name: &str) -> Option<String> {
-    field(parameters, name)
-        .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    field(parameters, name).map(crate::text_of)
 }
 
 fn copy_source(parameters: &Value) -> Option<Source> {

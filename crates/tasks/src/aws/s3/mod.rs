@@ -2,6 +2,7 @@
 
 mod download;
 mod folder;
+mod list;
 mod local;
 mod upload;
 
@@ -9,11 +10,12 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use dandori_inventory::Stores;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
 
-pub use self::download::Download;
-use self::folder::{Folder, Found};
+pub use self::download::{Download, Opening};
+use self::folder::Folder;
 use super::client::back_off;
 use super::model::{self, Action};
 use super::names::Dialect;
@@ -66,6 +68,9 @@ pub struct Blocking {
     runtime: Handle,
 }
 
+/// Work under way. Dropping it stops it.
+struct Pending<T>(AbortOnDropHandle<Result<T, Error>>);
+
 impl Blocking {
     /// Must be called inside the runtime.
     pub fn new(aws: Aws) -> Self {
@@ -75,57 +80,27 @@ impl Blocking {
     /// The stores through which the `inventory` crate may read this bucket.
     pub fn stores_for(&self, bucket: &str) -> Result<&Stores, Error> {
         if self.aws.folder(bucket).is_none() {
-            self.wait(|aws| async move { aws.permit("s3", "S3").await })?;
+            self.start(|aws| async move { aws.permit("s3", "S3").await }).wait()?;
         }
         Ok(&self.aws.shared.stores)
     }
 
-    /// Visits objects in key order, for as long as `visit` returns true.
-    pub fn list(
-        &self,
-        range: &Range,
-        mut visit: impl FnMut(Entry) -> Result<bool, Error>,
-    ) -> Result<(), Error> {
-        if let Some(folder) = self.aws.folder(&range.bucket) {
-            return folder.list(range, &mut |found| match found {
-                Found::Object(entry) => visit(entry),
-                Found::Prefix(_) => Ok(true),
-            });
-        }
-        let mut token = Value::Null;
-        loop {
-            let mut parameters = json!(range);
-            parameters["ContinuationToken"] = token;
-            let mut page = self.wait(|aws| async move {
-                aws.repeatable("listObjectsV2", &parameters, None).await
-            })?;
-            for entry in page["Contents"].as_array().into_iter().flatten() {
-                if !visit(
-                    Entry::deserialize(entry).map_err(|error| {
-                        Error::Client(format!("S3 listed an odd object: {error}"))
-                    })?,
-                )? {
-                    return Ok(());
-                }
-            }
-            token = page["NextContinuationToken"].take();
-            if page["IsTruncated"] != true {
-                return Ok(());
-            } else if token.is_null() {
-                return Err(Error::Client(
-                    "S3 cut the listing short without a token to go on with".to_owned(),
-                ));
-            }
-        }
-    }
-
     /// The work runs as a task, so that a runtime which shuts down ends it with an error.
-    fn wait<T: Send + 'static, F>(&self, work: impl FnOnce(Aws) -> F) -> Result<T, Error>
+    fn start<T: Send + 'static, F>(&self, work: impl FnOnce(Aws) -> F) -> Pending<T>
     where
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
-        futures::executor::block_on(self.runtime.spawn(work(self.aws.clone())))
-            .map_err(|error| Error::Client(error.to_string()))?
+        Pending(AbortOnDropHandle::new(self.runtime.spawn(work(self.aws.clone()))))
+    }
+}
+
+impl<T> Pending<T> {
+    async fn result(self) -> Result<T, Error> {
+        self.0.await.map_err(|error| Error::Client(error.to_string()))?
+    }
+
+    fn wait(self) -> Result<T, Error> {
+        futures::executor::block_on(self.result())
     }
 }
 

@@ -1,9 +1,9 @@
-//! Writes an object of any size, holding at most one part of it.
+//! Writes an object of any size, holding only a few parts of it.
 
 use std::io::Write;
 
 use futures::TryStreamExt;
-use futures::stream::{BoxStream, StreamExt};
+use futures::stream::{self, BoxStream, StreamExt};
 use serde_json::{Value, json};
 
 use super::folder::Folder;
@@ -12,6 +12,7 @@ use crate::aws::{Aws, Error, blocking};
 
 /// S3 takes 10,000 parts, so this allows objects of 160 GB.
 const PART_BYTES: usize = 16 << 20;
+const PARTS_AT_ONCE: usize = 4;
 const WRITE_BYTES: usize = 1 << 20;
 
 type Chunks<'a> = BoxStream<'a, Result<Vec<u8>, Error>>;
@@ -51,23 +52,27 @@ impl Aws {
     async fn upload_parts(
         &self,
         upload: &Value,
-        mut part: Vec<u8>,
-        mut chunks: Chunks<'_>,
+        first: Vec<u8>,
+        chunks: Chunks<'_>,
     ) -> Result<Value, Error> {
         let with = |name: &str, value: Value| {
             let mut parameters = upload.clone();
             parameters[name] = value;
             parameters
         };
-        let mut parts = Vec::new();
-        while !part.is_empty() {
-            let number = parts.len() + 1;
-            let stored = self
-                .repeatable("uploadPart", &with("PartNumber", number.into()), Some(part.into()))
-                .await?;
-            parts.push(json!({"PartNumber": number, "ETag": stored["ETag"]}));
-            part = gather(&mut chunks, PART_BYTES).await?;
-        }
+        let rest = stream::try_unfold(chunks, |mut chunks| async move {
+            let part = gather(&mut chunks, PART_BYTES).await?;
+            Ok((!part.is_empty()).then_some((part, chunks)))
+        });
+        let numbered = stream::iter([Ok(first)]).chain(rest).enumerate();
+        let uploads = numbered.map(|(index, part): (usize, Result<Vec<u8>, Error>)| {
+            let (part, parameters) = (part?, with("PartNumber", (index + 1).into()));
+            Ok::<_, Error>(async move {
+                let stored = self.repeatable("uploadPart", &parameters, Some(part.into())).await?;
+                Ok(json!({"PartNumber": index + 1, "ETag": stored["ETag"]}))
+            })
+        });
+        let parts: Vec<_> = uploads.try_buffered(PARTS_AT_ONCE).boxed().try_collect().await?;
         self.repeatable(
             "completeMultipartUpload",
             &with("MultipartUpload", json!({"Parts": parts})),

@@ -97,7 +97,7 @@ impl Checker {
 
     fn value(&self, field: &str, member: &'static Member, value: &Value) -> Result<Input, String> {
         let shape = self.schemas.model.shape(member);
-        let text = || value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = || crate::text_of(value);
         let wrong = |wanted: &str| {
             format!("The value for the field '{}' must be {wanted}", self.dialect.member(field))
         };

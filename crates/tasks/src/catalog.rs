@@ -17,6 +17,8 @@ use futures::{FutureExt, StreamExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::reader_failure;
+
 const RESOURCE_PREFIX: &str = "arn:dandori:states:::catalog:";
 const ITEMS_PER_CHUNK: usize = 1000;
 
@@ -133,8 +135,4 @@ fn payload(value: &impl Serialize) -> questions::Result<Payload> {
 
 fn failure(error: questions::Error) -> Failure {
     Failure::new(error.kind().code(), error.to_string())
-}
-
-fn reader_failure(cause: impl ToString) -> Failure {
-    Failure::new("States.ItemReaderFailed", cause.to_string())
 }
