@@ -1,5 +1,6 @@
 //! The options that every command takes, and what follows from them.
 
+use std::env;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -52,7 +53,7 @@ impl Context {
 
     /// The data folder, which need not exist yet.
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
-        let platform = || Some(directories::BaseDirs::new()?.data_dir().join("dandori"));
+        let platform = || Some(platform_data_dir()?.join("dandori"));
         self.data.clone().or_else(platform).context("no home folder to keep data in: give --data")
     }
 
@@ -81,8 +82,20 @@ impl Context {
         text: impl FnOnce(&T) -> String,
     ) -> anyhow::Result<()> {
         let text = if self.json { serde_json::to_string_pretty(answer)? } else { text(answer) };
-        Ok(writeln!(io::stdout().lock(), "{}", text.trim_end_matches('\n'))?)
+        match writeln!(io::stdout().lock(), "{}", text.trim_end_matches('\n')) {
+            // A reader such as `head` has seen enough, and the command's verdict still stands.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
     }
+}
+
+fn platform_data_dir() -> Option<PathBuf> {
+    if cfg!(target_os = "macos") {
+        return Some(env::home_dir()?.join("Library/Application Support"));
+    }
+    let named = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    named.or_else(|| Some(env::home_dir()?.join(".local/share")))
 }
 
 /// Logs to standard error at `level`, or as `DANDORI_LOG` says. Only the first call counts.

@@ -1,7 +1,7 @@
 //! `dandori store`: backing up, restoring and moving the server's executions and machines.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use anyhow::{Context as _, ensure};
 use dandori_store::Store;
@@ -27,11 +27,18 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Copy the data folder's store to a new file, even while a server runs
-    Backup { file: PathBuf },
+    Backup {
+        /// The backup
+        file: PathBuf,
+    },
     /// Fill a new data folder from a backup
-    Restore { file: PathBuf },
+    Restore {
+        /// The backup
+        file: PathBuf,
+    },
     /// Copy the data folder's store into an empty PostgreSQL database; stop the server first
     Move {
+        /// The database's URL
         #[arg(env = "DANDORI_DATABASE", hide_env_values = true)]
         url: String,
     },
@@ -41,8 +48,12 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
     let data = context.data_dir()?;
     let done = match args.action {
         Action::Backup { file } => {
-            let elsewhere = context.config()?.workflows.database.is_some();
-            ensure!(!elsewhere, "the store is in PostgreSQL: back it up with pg_dump");
+            let elsewhere = context.config()?.workflows.database.is_some()
+                || env::var_os("DANDORI_DATABASE").is_some_and(|url| !url.is_empty());
+            ensure!(
+                !elsewhere,
+                "DANDORI_DATABASE or [workflows] database puts the store in PostgreSQL: use pg_dump"
+            );
             dandori_store::backup(&data, &file)?;
             format!("Backed up to {}", file.display())
         }
