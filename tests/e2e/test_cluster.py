@@ -1,5 +1,6 @@
 """Several nodes on one PostgreSQL, over TLS. KILL_ROUNDS makes the first test longer."""
 
+import json
 import os
 import random
 import signal
@@ -23,8 +24,8 @@ def cluster(postgres, serve, tmp_path):
     """Starts three nodes on a new database, and waits until each has its share of partitions."""
     url = postgres.create()
 
-    def start(env=None):
-        options = {"env": postgres.env | (env or {})}
+    def start(env=None, config=None):
+        options = {"env": postgres.env | (env or {}), "config": config}
         nodes = [
             serve("--no-auth", "--database", url, folder=tmp_path / f"node{n}", **options)
             for n in range(3)
@@ -83,6 +84,50 @@ def test_restarting_the_database_and_then_each_node_fails_nothing(cluster, postg
             assert node.stop() == 0
             node.start()
         ledger.audit()
+
+
+@pytest.mark.parametrize("express", [False, True])
+def test_a_trigger_fires_once_however_many_nodes_have_it(cluster, tmp_path, express):
+    inbox, log = tmp_path / "inbox", tmp_path / "events"
+    inbox.mkdir()
+    log.touch()
+    note = {"Type": "Task", "Resource": "arn:aws:lambda:us-east-1:123456789012:function:note"}
+    (tmp_path / "note.json").write_text(json.dumps(chain(note)))
+    nodes = cluster(
+        config=f"""
+        buckets.inbox = "{inbox}"
+        machines = [{{ file = "../note.json", express = {json.dumps(express)} }}]
+        functions.note = {{ runtime = "command", command = ["sh", "-c", 'echo "$(cat)" >> {log}'] }}
+        triggers = [
+            {{ machine = "note", schedule = "rate(1 second)" }},
+            {{ machine = "note", bucket = "inbox", settle = "100ms" }},
+        ]
+        """
+    )
+
+    def events(source):
+        lines = log.read_text().split("\n")[:-1]
+        return [event for event in map(json.loads, lines) if event["source"] == source]
+
+    def run_a_while(names):
+        ticks, files = len(events("aws.events")), len(events("aws.s3"))
+        for name in names:
+            (inbox / name).touch()
+        eventually(lambda: len(events("aws.s3")) >= files + len(names))
+        eventually(lambda: len(events("aws.events")) >= ticks + 4)
+
+    names = [f"{n:02}" for n in range(40)]
+    run_a_while(names[:20])
+    ticks = [event["time"] for event in events("aws.events")]
+    assert len(ticks) == len(set(ticks))
+    assert sorted(event["detail"]["object"]["key"] for event in events("aws.s3")) == names[:20]
+
+    # Whichever node is left carries on. Stopping one may repeat an Express start.
+    assert [node.stop() for node in nodes[:2]] == [0, 0]
+    run_a_while(names[20:])
+    assert sorted(event["detail"]["object"]["key"] for event in events("aws.s3")) == names
+    ticks = [event["time"] for event in events("aws.events")]
+    assert express or len(ticks) == len(set(ticks))
 
 
 def test_a_newer_schema_is_refused(postgres, serve, dandori):

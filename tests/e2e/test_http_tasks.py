@@ -2,11 +2,15 @@
 
 import base64
 import json
+import ssl
+import subprocess
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from workflows import output
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -31,6 +35,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(302 if "to" in query else status)
         self.send_header("Location", query.get("to", ""))
         self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", len(json.dumps(reply)))
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
 
@@ -40,19 +45,33 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def website():
+@contextmanager
+def website(tls=None):
     site = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     site.url, site.paths = f"http://127.0.0.1:{site.server_port}", []
+    if tls:
+        site.socket = tls.wrap_socket(site.socket, server_side=True)
+        site.url = site.url.replace("http", "https")
     site.closing = threading.Event()
     threading.Thread(target=site.serve_forever, args=(0.01,)).start()
-    yield site
-    site.closing.set()
-    site.shutdown()
-    site.server_close()
+    try:
+        yield site
+    finally:
+        site.closing.set()
+        site.shutdown()
+        site.server_close()
 
 
-site = pytest.fixture(website, name="site")
-other_site = pytest.fixture(website, name="other_site")
+@pytest.fixture
+def site():
+    with website() as site:
+        yield site
+
+
+@pytest.fixture
+def other_site():
+    with website() as site:
+        yield site
 
 
 @pytest.fixture
@@ -133,6 +152,47 @@ def test_a_connection_reaches_only_its_hosts(invoke, site, other_site):
     assert invoke("key", other_site.url)["error"] == "States.Http.AccessDenied"
     assert invoke("key", f"/?to={other_site.url}")["error"] == "States.Http.AccessDenied"
     assert other_site.paths == []
+
+
+def certify(folder, name, *options):
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    command = ["openssl", "req", "-x509", *key, *files, *options]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("trusted", "name", "problem"),
+    [
+        ("ours", "IP:127.0.0.1", None),
+        ("theirs", "IP:127.0.0.1", "UnknownIssuer"),
+        ("ours", "DNS:other.test", "not valid for name"),
+    ],
+)
+def test_https_needs_a_certificate_that_is_trusted(serve, site, tmp_path, trusted, name, problem):
+    certify(tmp_path, "ours")
+    certify(tmp_path, "theirs")
+    leaf = ["-addext", f"subjectAltName={name}", "-addext", "basicConstraints=CA:FALSE"]
+    certify(tmp_path, "site", "-CA", "ours.pem", "-CAkey", "ours.key", *leaf)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "site.pem", tmp_path / "site.key")
+    with website(tls) as secure:
+        hosts = [url.split("//")[1] for url in (secure.url, site.url)]
+        config = f'[connections.api]\nhosts = {hosts}\nheaders.x-api-key = "k3y"'
+        server = serve(config=config, env={"SSL_CERT_FILE": str(tmp_path / f"{trusted}.pem")})
+
+        def call(url):
+            return server.execute({"StartAt": "Call", "States": {"Call": http_task("api", url)}})
+
+        ended = call(secure.url)
+        if problem:
+            assert (ended["error"], secure.paths) == ("States.Http.Socket", [])
+            assert problem in ended["cause"]
+            return
+        assert output(ended)["ResponseBody"]["headers"]["x-api-key"] == "k3y"
+        # The other site is among the hosts, but not for plain HTTP.
+        assert call(f"{secure.url}/?to={site.url}")["error"] == "States.Http.AccessDenied"
+        assert site.paths == []
 
 
 def test_failures_have_awss_names(invoke):
