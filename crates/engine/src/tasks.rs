@@ -1,6 +1,7 @@
 //! What the engine needs from the outside world. The `tasks` crate provides it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use dandori_asl::{Failure, Payload};
@@ -72,6 +73,8 @@ pub enum Reply {
     Returned(Payload),
     /// The whole attempt's result, as a mock gives it, whatever the resource's pattern.
     Completed(Result<Payload, Failure>),
+    /// The same, once this much time has passed on the engine's clock, which may jump meanwhile.
+    Delayed(Duration, Result<Payload, Failure>),
 }
 
 /// Stands between a queued attempt and a sent one.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dandori_asl::{Failure, Pattern, Payload};
+use dandori_interpreter::Timestamp;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::Shared;
+use super::{Input, Shared};
 use crate::error::internal_failure;
 use crate::message::{Answer, Order, Report, Request, Ticket};
 use crate::node::pattern;
@@ -67,6 +68,14 @@ impl Driver<'_> {
                 (Report::Returned(Ok(response.clone())), is_job.then_some(response))
             }
             Ok(Reply::Completed(result)) => (Report::Mocked(result), None),
+            Ok(Reply::Delayed(delay, result)) => {
+                let milliseconds = delay.as_millis().try_into().unwrap_or(i64::MAX);
+                let until = Timestamp(self.shared.clock.now().0.saturating_add(milliseconds));
+                let (wake, woken) = oneshot::channel();
+                self.shared.inputs.send(Input::Sleep(until, self.ticket, wake)).ok()?;
+                woken.await.ok()?;
+                (Report::Mocked(result), None)
+            }
             Err(failure) => (Report::Returned(Err(failure)), None),
         };
         let log = std::mem::take(&mut *log.lock());

@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
+use dandori_interpreter::Timestamp;
 use dandori_store::{Session, Store};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -32,6 +33,8 @@ pub(crate) enum Input {
     Command(Command),
     /// A piece of background work has ended.
     Ended(Ticket),
+    /// A piece of background work does nothing until it is woken, at this time.
+    Sleep(Timestamp, Ticket, oneshot::Sender<()>),
     /// Leave the cluster and end the thread.
     Stop(oneshot::Sender<()>),
 }

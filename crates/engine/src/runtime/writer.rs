@@ -1,5 +1,6 @@
 //! The thread that owns the node. Whatever arrives during one commit shares the next.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use dandori_interpreter::Timestamp;
 use foldhash::HashMap;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{Input, Shared, calls, export, items};
@@ -32,6 +33,8 @@ struct Writer {
     runtime: Handle,
     interpreters: Arc<Semaphore>,
     running: HashMap<Ticket, CancellationToken>,
+    /// The running work that only waits for the clock.
+    sleeping: BTreeMap<(Timestamp, Ticket), oneshot::Sender<()>>,
     busy_turns: u32,
 }
 
@@ -45,6 +48,7 @@ pub(crate) fn spawn(node: Node, shared: &Arc<Shared>, inputs: Receiver<Input>) -
         runtime,
         interpreters,
         running: HashMap::default(),
+        sleeping: BTreeMap::new(),
         busy_turns: 0,
     };
     thread("dandori-writer", move || writer.run(&inputs))?;
@@ -86,12 +90,22 @@ impl Writer {
                 match input {
                     Input::Command(command) => commands.push(command),
                     Input::Ended(ticket) => drop(self.running.remove(&ticket)),
+                    Input::Sleep(until, ticket, wake) => {
+                        if self.running.get(&ticket).is_some_and(|it| !it.is_cancelled()) {
+                            self.sleeping.insert((until, ticket), wake);
+                        }
+                    }
                     Input::Stop(stopped) => stop = Some(stopped),
                 }
             }
             self.pass_time(commands.is_empty());
             if !commands.is_empty() || self.node.next_turn() <= self.shared.clock.now() {
                 self.turn(commands);
+            }
+            while let Some(first) = self.sleeping.first_entry()
+                && first.key().0 <= self.shared.clock.now()
+            {
+                let _dropped = first.remove().send(());
             }
             self.shared.background_work.store(self.running.len(), Relaxed);
         }
@@ -105,13 +119,18 @@ impl Writer {
 
     /// The time that a clock which jumps may jump to, if nothing is in flight.
     fn jump(&self) -> Option<Timestamp> {
-        let is_idle =
-            self.shared.clock.can_jump() && self.running.len() <= self.node.paused_readers();
-        self.node.next_work().filter(|_| is_idle)
+        let is_idle = self.shared.clock.can_jump()
+            && self.running.len() <= self.node.paused_readers() + self.sleeping.len();
+        self.node.next_work().into_iter().chain(self.next_wake()).min().filter(|_| is_idle)
+    }
+
+    fn next_wake(&self) -> Option<Timestamp> {
+        self.sleeping.keys().next().map(|&(until, _)| until)
     }
 
     fn patience(&self) -> Duration {
-        let wait = self.node.next_turn().0.saturating_sub(self.shared.clock.now().0);
+        let next = self.next_wake().into_iter().fold(self.node.next_turn(), Timestamp::min);
+        let wait = next.0.saturating_sub(self.shared.clock.now().0);
         Duration::from_millis(if self.jump().is_some() {
             0
         } else {
@@ -155,6 +174,7 @@ impl Writer {
                 Action::Finish(finish) => finish(),
                 Action::Start(ticket, work) => self.start(ticket, work),
                 Action::Cancel(ticket) => {
+                    self.sleeping.retain(|&(_, sleeper), _| sleeper != ticket);
                     self.running.get(&ticket).into_iter().for_each(CancellationToken::cancel)
                 }
             }

@@ -104,7 +104,7 @@ async fn make_call(
     match tokio::time::timeout(limit, app.tasks.trace(&task, trace)).await {
         Ok(reply) => match reply? {
             Reply::Returned(result) => Ok(result),
-            Reply::Completed(result) => result,
+            Reply::Completed(result) | Reply::Delayed(_, result) => result,
         },
         Err(_) => Err(Failure { error: Some("States.Timeout".to_owned()), cause: None }),
     }
