@@ -103,10 +103,9 @@ impl Visit<'_> {
 
     fn plan_task(&self, task: &Task) -> Result<TaskPlan, Fault> {
         let input = self.shown_input()?;
-        let timeout_seconds =
-            self.positive("TimeoutSeconds", task.timeout_seconds.as_ref(), &input)?;
+        let timeout_seconds = self.positive("TimeoutSeconds", &task.timeout_seconds, &input)?;
         let heartbeat_seconds =
-            self.positive("HeartbeatSeconds", task.heartbeat_seconds.as_ref(), &input)?;
+            self.positive("HeartbeatSeconds", &task.heartbeat_seconds, &input)?;
         let role_arn = self.role_arn(task, &input)?;
         let parameters = self.seal(self.arguments(input)?)?;
         let step = if self.is_jsonata() { "afterArguments" } else { "afterParameters" };

@@ -33,9 +33,8 @@ impl Visit<'_> {
             Some(_) => (None, 0),
             None => self.items(map, &input).map(|(items, length)| (Some(items), length as u64))?,
         };
-        let max_concurrency = self
-            .count("MaxConcurrency", map.max_concurrency.as_ref(), &(&input).into())?
-            .unwrap_or(0);
+        let max_concurrency =
+            self.count("MaxConcurrency", &map.max_concurrency, &(&input).into())?.unwrap_or(0);
         self.inspect("maxConcurrency", || max_concurrency.into());
         Ok(MapStart { input, items, length, max_concurrency })
     }
@@ -87,8 +86,7 @@ impl Visit<'_> {
 
     pub fn tolerance(&self, map: &Map, start: &MapStart) -> Result<Tolerance, Fault> {
         let input = Data::from(&start.input);
-        let count =
-            self.count("ToleratedFailureCount", map.tolerated_failure_count.as_ref(), &input)?;
+        let count = self.count("ToleratedFailureCount", &map.tolerated_failure_count, &input)?;
         let percentage = self.percentage(
             "ToleratedFailurePercentage",
             map.tolerated_failure_percentage.as_ref(),
@@ -168,12 +166,8 @@ impl Visit<'_> {
 
     fn batcher(&self, batcher: &asl::ItemBatcher, input: &Data) -> Result<Batcher, Fault> {
         Ok(Batcher {
-            max_items: self.positive("MaxItemsPerBatch", batcher.max_items.as_ref(), input)?,
-            max_bytes: self.positive(
-                "MaxInputBytesPerBatch",
-                batcher.max_input_bytes.as_ref(),
-                input,
-            )?,
+            max_items: self.positive("MaxItemsPerBatch", &batcher.max_items, input)?,
+            max_bytes: self.positive("MaxInputBytesPerBatch", &batcher.max_input_bytes, input)?,
             batch_input: self.optional(&batcher.batch_input, input)?,
         })
     }

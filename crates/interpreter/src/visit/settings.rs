@@ -6,6 +6,9 @@ use serde_json::Value;
 use super::{Data, Visit};
 use crate::fault::Fault;
 
+/// The value of an integer field, if the state has that field.
+type Whole = Result<Option<u64>, Fault>;
+
 impl Visit<'_> {
     fn compute(&self, computed: &Computed, input: &Data) -> Result<Value, Fault> {
         computed.evaluate(&Scope::new(input.value(), self)).map_err(|error| self.fault(error))
@@ -52,30 +55,31 @@ impl Visit<'_> {
     }
 
     /// An optional integer that may be zero.
-    pub(super) fn count(
-        &self,
-        name: &str,
-        setting: Option<&Setting<u64>>,
-        input: &Data,
-    ) -> Result<Option<u64>, Fault> {
-        let Some(setting) = setting else { return Ok(None) };
-        let count = u64::try_from(self.integer(setting, input)?);
-        count
-            .map(Some)
-            .map_err(|_| self.out_of_range(setting, format!("{name} cannot be negative.")))
+    pub(super) fn count(&self, name: &str, setting: &Option<Setting<u64>>, input: &Data) -> Whole {
+        self.at_least(0, setting, input, || format!("{name} cannot be negative."))
     }
 
     /// An optional integer above zero.
     pub(super) fn positive(
         &self,
         name: &str,
-        setting: Option<&Setting<u64>>,
+        setting: &Option<Setting<u64>>,
         input: &Data,
-    ) -> Result<Option<u64>, Fault> {
+    ) -> Whole {
+        self.at_least(1, setting, input, || format!("{name} must be positive."))
+    }
+
+    fn at_least(
+        &self,
+        least: u64,
+        setting: &Option<Setting<u64>>,
+        input: &Data,
+        complaint: impl FnOnce() -> String,
+    ) -> Whole {
         let Some(setting) = setting else { return Ok(None) };
-        match self.integer(setting, input)? {
-            number @ 1.. => Ok(Some(number.unsigned_abs())),
-            _ => Err(self.out_of_range(setting, format!("{name} must be positive."))),
+        match u64::try_from(self.integer(setting, input)?) {
+            Ok(number) if number >= least => Ok(Some(number)),
+            _ => Err(self.out_of_range(setting, complaint())),
         }
     }
 
