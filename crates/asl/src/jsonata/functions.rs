@@ -13,7 +13,7 @@ use rand::{Rng, RngExt, SeedableRng};
 
 use super::guard::{MAX_VALUE_BYTES, TOO_LARGE, error};
 use super::reads::Reads;
-use super::{MAX_SEQUENCE_LENGTH, convert, tree, url};
+use super::{MAX_SEQUENCE_LENGTH, convert, numbers, tree, url};
 use crate::{Environment, json};
 
 /// AWS's `$distinct` compares each item with those it has kept, and runs out of time near here.
@@ -26,18 +26,28 @@ const SLOW_CHARACTER_BYTES: usize = 4096;
 
 /// Replacements for built-ins, written in JSONata so that they keep their signatures and their
 /// use of the context. `$_name` is a host function, and `$_original_name` the built-in.
-const PRELUDE: [(&str, &str); 13] = [
+const PRELUDE: [(&str, &str); 17] = [
     ("encodeUrl", "function($s)<s-:s>{ $_url('encodeUrl', $s) }"),
     ("encodeUrlComponent", "function($s)<s-:s>{ $_url('encodeUrlComponent', $s) }"),
     ("decodeUrl", "function($s)<s-:s>{ $_url('decodeUrl', $s) }"),
     ("decodeUrlComponent", "function($s)<s-:s>{ $_url('decodeUrlComponent', $s) }"),
     (
         "fromMillis",
-        "function($m, $p, $z)<n-s?s?:s>{( $_price('picture', $p); $_original_fromMillis($m, $p, $z) )}",
+        "function($m, $p, $z)<n-s?s?:s>{( $_price('picture', $p); $_original_fromMillis($_printable($m, 'fromMillis'), $p, $z) )}",
     ),
     (
         "formatInteger",
-        "function($n, $p)<n-s:s>{( $_price('numeral', $n, $p); $_original_formatInteger($n, $p) )}",
+        "function($n, $p)<n-s:s>{( $_price('numeral', $n, $p); $_original_formatInteger($_printable($n, 'formatInteger', $p), $p) )}",
+    ),
+    ("formatBase", "function($n, $r)<n-n?:s>{ $_original_formatBase($_printable($n), $r) }"),
+    (
+        "formatNumber",
+        "function($n, $p, $o)<n-so?:s>{ $_original_formatNumber($_printable($n, 'formatNumber'), $p, $o) }",
+    ),
+    ("round", "function($n, $p)<n-n?:n>{ $_round($n, $p) }"),
+    (
+        "substring",
+        "function($s, $i, $n)<s-nn?:s>{ $_original_substring($s, $_position($i), $_position($n)) }",
     ),
     (
         "now",
@@ -126,10 +136,19 @@ pub(super) fn register(
         evaluator.register_fn_override(name, function)?;
     }
     if replaced(reads).next().is_some() {
-        evaluator.register_fn(" unless_assigned", unless_assigned)?;
-        evaluator.register_fn(" distinct", distinct)?;
-        evaluator.register_fn(" url", url::apply)?;
-        evaluator.register_fn(" price", price)?;
+        let helpers: [(&str, Pure); 7] = [
+            (" unless_assigned", unless_assigned),
+            (" distinct", distinct),
+            (" url", url::apply),
+            (" price", price),
+            (" printable", numbers::printable),
+            (" position", numbers::position),
+            (" round", numbers::round),
+        ];
+        helpers.into_iter().try_for_each(|(name, helper)| evaluator.register_fn(name, helper))?;
+    }
+    if reads.has_range {
+        evaluator.register_fn(numbers::RANGE_END, numbers::range_end)?;
     }
     if reads.mentions("now") || reads.mentions("millis") {
         let millis = environment.now().timestamp_millis();
@@ -160,7 +179,7 @@ fn mismatch(function: &str, position: usize) -> EvaluatorError {
 
 /// The argument at a position counted from 1, as a whole number; AWS rounds down.
 fn whole(function: &str, arguments: &[JValue], position: usize) -> Result<f64, EvaluatorError> {
-    let number = arguments.get(position - 1).and_then(JValue::as_f64);
+    let number = arguments.get(position - 1).and_then(JValue::as_f64).filter(|it| it.is_finite());
     number.map(f64::floor).ok_or_else(|| mismatch(function, position))
 }
 

@@ -5,18 +5,18 @@
 //! value before it can be doubled, and [`functions`] prices the built-ins whose one call can
 //! explode.
 
+mod contain;
 mod convert;
 mod functions;
 mod guard;
 mod meter;
+mod numbers;
 mod reads;
 mod rewrite;
 #[cfg(test)]
 mod suite;
 mod tree;
 mod url;
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jsonata_core::ast::AstNode;
 use jsonata_core::evaluator::{CancelToken, Context, Evaluator, EvaluatorOptions};
@@ -116,11 +116,9 @@ impl Expression {
         let result = guard::register(&mut evaluator)
             .and_then(|()| functions::register(&mut evaluator, &self.reads, environment))
             .and_then(|()| {
-                // The library panics on some odd arguments, which are the expression's fault.
-                catch_unwind(AssertUnwindSafe(|| evaluator.evaluate(&self.tree, data)))
-                    .unwrap_or_else(|_| {
-                        Err(guard::error("A function could not handle its arguments."))
-                    })
+                contain::quietly(|| evaluator.evaluate(&self.tree, data)).unwrap_or_else(|| {
+                    Err(guard::error("A function could not handle its arguments."))
+                })
             });
         drop(limit);
         match result {

@@ -31,6 +31,7 @@ pub(super) struct Reads {
     bound: BTreeSet<String>,
     /// `%` can reach what no path names.
     climbs: bool,
+    pub has_range: bool,
     /// The variable and its fields, if the expression is nothing else.
     pub plain_path: Option<Vec<String>>,
     pub unsupported: Option<String>,
@@ -105,7 +106,7 @@ impl Reads {
 
     fn note(&mut self, node: &AstNode) {
         match node {
-            AstNode::Function { name, .. } => {
+            AstNode::Function { name, is_builtin: true, .. } => {
                 self.record([name.as_str()]);
                 self.called.insert(name.clone());
             }
@@ -125,6 +126,7 @@ impl Reads {
                         .extend(step.focus.iter().chain(&step.index_var).chain(indexes).cloned());
                 }
             }
+            AstNode::Binary { op: BinaryOp::Range, .. } => self.has_range = true,
             AstNode::Parent(_) => self.climbs = true,
             _ => {}
         }

@@ -6,6 +6,7 @@ use std::mem;
 use jsonata_core::ast::{AstNode, BinaryOp, PathStep, Stage};
 
 use super::guard::{COLLECT, JOIN, MEASURE};
+use super::numbers::RANGE_END;
 use super::reads::leading_names;
 use super::tree;
 
@@ -44,6 +45,11 @@ fn guard_tree(node: &mut AstNode, is_piped: bool) {
         AstNode::Binary { op, lhs, rhs } => match op {
             BinaryOp::ColonEqual => measure(rhs),
             BinaryOp::ChainPipe => measure(lhs),
+            BinaryOp::Range => {
+                for end in [lhs, rhs] {
+                    **end = call(RANGE_END, vec![mem::replace(end, AstNode::Null)]);
+                }
+            }
             BinaryOp::Equal | BinaryOp::NotEqual | BinaryOp::In
                 if is_small(lhs) || is_small(rhs) => {}
             BinaryOp::Concatenate | BinaryOp::Equal | BinaryOp::NotEqual | BinaryOp::In => {

@@ -117,6 +117,31 @@ fn no_expression_exhausts_memory() {
 }
 
 #[test]
+fn huge_numbers_give_the_right_value_or_an_error() {
+    for (text, expected) in [
+        ("$substring('abc', 1e30)", json!("")),
+        ("$substring('abc', -1e30, 2)", json!("ab")),
+        ("$substring('abc', 1, 1e30)", json!("bc")),
+        ("'abc' ~> $substring(-2)", json!("bc")),
+        ("[$round(1.5, 400), $round(1.5, -1e30), $round(2.5)]", json!([1.5, 0, 2])),
+        ("[$formatBase(255, 16), $formatBase(7)]", json!(["ff", "7"])),
+    ] {
+        assert_eq!(try_jsonata(text, &input()), Some(Ok(expected)), "{text}");
+    }
+    for text in [
+        "[-1e30..1e30]",
+        "$formatBase(1e30, 2)",
+        "$formatInteger(1e30, '0')",
+        "$formatInteger(1/0, 'w')",
+        "$formatNumber(1/0, '0e0')",
+        "$fromMillis(1e30, '[Y]', '+0100')",
+    ] {
+        assert_fails(text, "Number out of range");
+    }
+    assert_fails("$partition([1], 0/0)", "T0410");
+}
+
+#[test]
 fn no_expression_runs_for_ever() {
     assert_fails("($f := function($n) { $f($n + 1) }; $f(0))", "D1012");
     assert_fails("($f := function($n) { 1 + $f($n + 1) }; $f(0))", "D101");
