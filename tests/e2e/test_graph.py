@@ -41,6 +41,16 @@ def test_draws_a_file_as_svg_or_mermaid(dandori, tmp_path):
     assert 's0 -.->|"E"| s1' in mermaid
 
 
+def test_draws_a_definition_of_the_largest_size(dandori, tmp_path):
+    rules = [{"Variable": "$.n", "NumericEquals": n, "Next": f"A{n}"} for n in range(3000)]
+    states = {"Pick": {"Type": "Choice", "Choices": rules}}
+    states |= {f"A{n}": {"Type": "Pass", "Next": "B0"} for n in range(3000)}
+    states |= {f"B{n}": {"Type": "Pass", "Next": f"B{n + 1}"} for n in range(3000)}
+    states["B3000"] = {"Type": "Succeed"}
+    (tmp_path / "flow.json").write_text(json.dumps({"StartAt": "Pick", "States": states}))
+    assert list(outcomes(dandori("graph", "flow.json").stdout)) == list(states)
+
+
 def test_refuses_an_invalid_definition(dandori, tmp_path):
     (tmp_path / "flow.json").write_text(json.dumps(RETRYING | {"StartAt": "Nowhere"}))
     refused = dandori("graph", "flow.json", status=2)

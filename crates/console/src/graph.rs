@@ -10,12 +10,7 @@ use crate::parts;
 
 /// Draws `definition`. Given the page's address, each state is a link that selects it there.
 pub(crate) fn panel(definition: &Value, marks: Option<&Marks>, here: Option<&Address>) -> Markup {
-    let flow = match Flow::read(definition) {
-        Ok(flow) => flow,
-        Err(error) => {
-            return parts::empty("No graph", html! { p { "This workflow is " (error) "." } });
-        }
-    };
+    let flow = Flow::read(definition);
     let link = |state: &str| Some(here?.without(&["visit"]).with("state", state).href());
     let buttons = [
         ("1.25", "Zoom in", Glyph::Plus),

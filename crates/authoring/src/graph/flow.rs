@@ -5,18 +5,10 @@ use serde_json::Value;
 
 use super::{condition, text};
 
-/// Layout time grows faster than the graph, and nobody can read a larger one.
-const MAX_STATES: usize = 500;
-const MAX_TRANSITIONS: usize = 1_000;
 const MAX_DETAIL_CHARS: usize = 36;
 const MAX_LABEL_CHARS: usize = 72;
 /// Rules or catchers with the same target share an arrow, which names this many of them.
 const MAX_LABELS: usize = 3;
-
-/// A definition with more in it than a picture can show.
-#[derive(Debug, thiserror::Error)]
-#[error("too large to draw: the limit is {MAX_STATES} states and {MAX_TRANSITIONS} transitions")]
-pub struct TooLarge;
 
 /// The states of a machine, a Parallel branch or a Map's processor.
 #[derive(Debug, Default)]
@@ -59,13 +51,7 @@ pub(super) struct Transition {
 
 impl Flow {
     /// Reads whatever can be drawn of a definition, valid or not.
-    pub fn read(definition: &Value) -> Result<Self, TooLarge> {
-        let flow = Self::scope(definition);
-        let (states, transitions) = flow.size();
-        if states > MAX_STATES || transitions > MAX_TRANSITIONS { Err(TooLarge) } else { Ok(flow) }
-    }
-
-    fn scope(scope: &Value) -> Self {
+    pub fn read(scope: &Value) -> Self {
         let Some(states) = scope["States"].as_object() else { return Self::default() };
         let places: IndexMap<&str, &Value> =
             states.iter().map(|(name, state)| (name.as_str(), state)).collect();
@@ -102,12 +88,10 @@ impl Flow {
         Self { states, start: place(&scope["StartAt"]), transitions: transitions.collect() }
     }
 
-    /// How many states and transitions there are, at every depth.
-    fn size(&self) -> (usize, usize) {
-        let inner = self.states.iter().flat_map(|state| &state.inner).map(Self::size);
-        inner.fold((self.states.len(), self.transitions.len()), |sum, size| {
-            (sum.0 + size.0, sum.1 + size.1)
-        })
+    /// How many states and transitions there are together, at every depth.
+    pub(super) fn size(&self) -> usize {
+        let inner: usize = self.states.iter().flat_map(|state| &state.inner).map(Self::size).sum();
+        inner + self.states.len() + self.transitions.len()
     }
 }
 
@@ -128,12 +112,12 @@ impl State {
                 state["Error"].as_str().map_or(written.into(), |error| format!("Fail: {error}")),
             ),
             "Parallel" => {
-                inner.extend(list(&state["Branches"]).iter().map(Flow::scope));
+                inner.extend(list(&state["Branches"]).iter().map(Flow::read));
                 (Kind::Parallel, written.into())
             }
             "Map" => {
                 let processor = processor(state);
-                inner.push(Flow::scope(processor));
+                inner.push(Flow::read(processor));
                 let distributed = processor["ProcessorConfig"]["Mode"] == "DISTRIBUTED";
                 (Kind::Map, if distributed { "Distributed Map" } else { written }.into())
             }

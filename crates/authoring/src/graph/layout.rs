@@ -3,12 +3,8 @@
 //! No transition leaves its flow, so each flow is laid out alone, innermost first, and a Parallel or
 //! Map state is one large node to the flow around it. Boxes therefore nest by construction.
 
-use dagre::graph::{Graph, GraphOptions};
-use dagre::layout::types::LabelPos;
-use dagre::{EdgeLabel, LayoutOptions, NodeLabel};
-
 use super::flow::{Flow, Kind, State};
-use super::{reach, route, text};
+use super::{place, reach, route, text};
 
 pub(super) const NAME_SIZE: f64 = 13.0;
 pub(super) const NAME_LINE: f64 = 17.0;
@@ -23,8 +19,10 @@ const LABEL_WRAP: f64 = 190.0;
 const MAX_NAME_CHARS: usize = 80;
 const INSET: f64 = 16.0;
 const BRANCH_GAP: f64 = 24.0;
-/// Extra height around a label, in which its arrow bends.
-const BEND_ROOM: f64 = 16.0;
+/// Branches that are wider than this together, and than a square of their area, go on in another row.
+const BRANCH_WRAP: f64 = 4000.0;
+/// The most states and transitions in a picture for which the best layout is searched for.
+const MAX_SEARCHED: usize = 400;
 const MARGIN: f64 = 20.0;
 const TERMINAL: Rect = Rect { x: 0.0, y: 0.0, width: 56.0, height: 24.0 };
 
@@ -37,6 +35,9 @@ pub(super) struct Rect {
 }
 
 pub(super) type Point = (f64, f64);
+
+/// An arrow, after the places of the boxes that it leads from and to.
+pub(super) type Link = (usize, usize, Arrow);
 
 /// A flow with a place for everything, ready to be written as SVG any number of times.
 #[derive(Debug, Default)]
@@ -76,7 +77,7 @@ pub(super) struct Arrow {
 impl Flow {
     /// Places every state, arrow and label.
     pub fn draw(&self) -> Drawing {
-        let inner = arrange(self, true);
+        let inner = arrange(self, true, self.size() <= MAX_SEARCHED);
         let mut drawing = Drawing {
             width: inner.width + 2.0 * MARGIN,
             height: inner.height + 2.0 * MARGIN,
@@ -93,12 +94,8 @@ impl Rect {
         self.y += y;
     }
 
-    fn around(self, x: Option<f64>, y: Option<f64>) -> Self {
-        Self {
-            x: x.unwrap_or(0.0) - self.width / 2.0,
-            y: y.unwrap_or(0.0) - self.height / 2.0,
-            ..self
-        }
+    pub fn around(self, (x, y): Point) -> Self {
+        Self { x: x - self.width / 2.0, y: y - self.height / 2.0, ..self }
     }
 
     pub fn centre(self) -> Point {
@@ -156,17 +153,14 @@ impl Drawing {
 }
 
 /// One state's box, with its branches side by side under its name.
-fn draw_state(state: &State) -> Drawing {
+fn draw_state(state: &State, search: bool) -> Drawing {
     let lines = text::wrap(&text::shorten(&state.name, MAX_NAME_CHARS), NAME_SIZE, NAME_WRAP);
     let text_width = widest(&lines, NAME_SIZE).max(text::width(&state.detail, SMALL_SIZE));
     let header = 2.0 * PADDING + lines.len() as f64 * NAME_LINE + SMALL_LINE;
 
-    let branches: Vec<_> = state.inner.iter().map(|flow| arrange(flow, false)).collect();
-    let row_width =
-        branches.iter().map(|branch| branch.width + BRANCH_GAP).sum::<f64>() - BRANCH_GAP;
-    let row_height = branches.iter().map(|branch| branch.height + INSET).fold(0.0, f64::max);
-    let width = (INDENT + text_width + PADDING).max(row_width + 2.0 * INSET).max(MIN_WIDTH).ceil();
-    let height = header + row_height;
+    let body = side_by_side(state.inner.iter().map(|flow| arrange(flow, false, search)).collect());
+    let width = (INDENT + text_width + PADDING).max(body.width + 2.0 * INSET).max(MIN_WIDTH).ceil();
+    let height = header + body.height;
 
     let rect = Rect { width, height, ..Rect::default() };
     let node = Node {
@@ -178,13 +172,25 @@ fn draw_state(state: &State) -> Drawing {
         header,
     };
     let mut drawing = Drawing { width, height, nodes: vec![node], ..Drawing::default() };
-    let mut x = (width - row_width) / 2.0;
-    for branch in branches {
-        let next = x + branch.width + BRANCH_GAP;
-        drawing.absorb(branch, (x, header));
-        x = next;
-    }
+    let left = (width - body.width) / 2.0;
+    drawing.absorb(body, (left, header));
     drawing
+}
+
+/// Branches from left to right, with a margin below each.
+fn side_by_side(branches: Vec<Drawing>) -> Drawing {
+    let area: f64 = branches.iter().map(|branch| branch.width * branch.height).sum();
+    let (mut all, mut x, mut y) = (Drawing::default(), 0.0, 0.0);
+    for branch in branches {
+        if x > BRANCH_WRAP.max(area.sqrt()) {
+            (x, y) = (0.0, all.height + BRANCH_GAP);
+        }
+        let right = x + branch.width;
+        (all.width, all.height) = (all.width.max(right), all.height.max(y + branch.height + INSET));
+        all.absorb(branch, (x, y));
+        x = right + BRANCH_GAP;
+    }
+    all
 }
 
 fn widest(lines: &[String], font_size: f64) -> f64 {
@@ -192,8 +198,8 @@ fn widest(lines: &[String], font_size: f64) -> f64 {
 }
 
 /// Lays out one flow. Only the outermost shows its start and end; a branch starts at its box's header.
-fn arrange(flow: &Flow, outermost: bool) -> Drawing {
-    let states: Vec<_> = flow.states.iter().map(draw_state).collect();
+fn arrange(flow: &Flow, outermost: bool, search: bool) -> Drawing {
+    let states: Vec<_> = flow.states.iter().map(|state| draw_state(state, search)).collect();
     let (start, end) = (states.len(), states.len() + 1);
     let mut boxes: Vec<_> = states
         .iter()
@@ -233,18 +239,25 @@ fn arrange(flow: &Flow, outermost: bool) -> Drawing {
     }
 
     let ends: Vec<_> = links.iter().map(|&(from, to, _)| (from, to)).collect();
-    let cuts = reach::too_long(boxes.len(), start, &ends);
-    for ((_, to, arrow), _) in links.iter_mut().zip(cuts).filter(|&(_, cut)| cut) {
+    let mut rows = reach::rows(boxes.len(), start, &ends);
+    let cuts = reach::too_long(&rows, &ends);
+    for ((from, to, arrow), _) in links.iter_mut().zip(cuts).filter(|&(_, cut)| cut) {
         let name = arrow
             .to
             .as_ref()
             .map_or("End".into(), |name| format!("to {}", text::shorten(name, MAX_NAME_CHARS)));
         *to = boxes.len();
         boxes.push(Rect { width: text::width(&name, SMALL_SIZE) + 3.0 * PADDING, ..TERMINAL });
+        rows.push(rows[*from] + 1);
         terminals.push((*to, name));
     }
 
-    place(&mut boxes, &mut links, start);
+    if search {
+        place::by_search(&mut boxes, &mut links, start);
+    } else {
+        place::by_sweep(&mut boxes, &mut links, &rows);
+    }
+    route::straighten(&boxes, &mut links);
 
     let terminals = terminals.into_iter().map(|(place, name)| (name, boxes[place])).collect();
     let mut drawing = Drawing { terminals, ..Drawing::default() };
@@ -253,44 +266,4 @@ fn arrange(flow: &Flow, outermost: bool) -> Drawing {
     }
     drawing.arrows.extend(links.into_iter().map(|(_, _, arrow)| arrow));
     drawing.cropped()
-}
-
-/// Has dagre position the boxes and labels, then routes the arrows between them.
-fn place(boxes: &mut [Rect], links: &mut [(usize, usize, Arrow)], start: usize) {
-    let mut graph =
-        Graph::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
-    // Dagre breaks loops by a search from its first node, so from the start it reverses the arrows that lead back.
-    for place in std::iter::once(start).chain((0..boxes.len()).filter(|&place| place != start)) {
-        let Rect { width, height, .. } = boxes[place];
-        graph.set_node(key(place), Some(NodeLabel { width, height, ..NodeLabel::default() }));
-    }
-    for (number, (from, to, arrow)) in links.iter().enumerate() {
-        let Rect { width, height, .. } = arrow.label;
-        let height = if arrow.lines.is_empty() { height } else { height + BEND_ROOM };
-        // Heavier edges are kept straighter, which makes the path without errors the spine.
-        let weight = if arrow.catch { 1 } else { 4 };
-        let label =
-            EdgeLabel { width, height, weight, labelpos: LabelPos::Center, ..EdgeLabel::default() };
-        graph.set_edge(key(*from), key(*to), Some(label), Some(&key(number)));
-    }
-    let options =
-        LayoutOptions { nodesep: 28.0, edgesep: 16.0, ranksep: 30.0, ..LayoutOptions::default() };
-    dagre::layout(&mut graph, Some(options));
-
-    for (place, rect) in boxes.iter_mut().enumerate() {
-        if let Some(node) = graph.node(&key(place)) {
-            *rect = rect.around(node.x, node.y);
-        }
-    }
-    for (number, (from, to, arrow)) in links.iter_mut().enumerate() {
-        if let Some(edge) = graph.edge(&key(*from), &key(*to), Some(&key(number))) {
-            arrow.label = arrow.label.around(edge.x, edge.y);
-            arrow.points = edge.points.iter().map(|point| (point.x, point.y)).collect();
-        }
-    }
-    route::straighten(boxes, links);
-}
-
-fn key(place: usize) -> String {
-    format!("n{place}")
 }

@@ -7,6 +7,7 @@ mod condition;
 mod flow;
 mod layout;
 mod mermaid;
+mod place;
 mod reach;
 mod route;
 mod svg;
@@ -18,7 +19,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::flow::{Flow, TooLarge, find_state, processor};
+pub use self::flow::{Flow, find_state, processor};
 pub use self::layout::Drawing;
 pub use self::svg::STYLE;
 pub use self::trace::{Trace, Try, Visit};

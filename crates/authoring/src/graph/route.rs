@@ -1,19 +1,19 @@
-//! Turns dagre's waypoints into arrows that keep clear of boxes and labels.
+//! Turns waypoints into arrows that keep clear of boxes and labels.
 //!
-//! Dagre gives an arrow one point in each row that it crosses, and straight lines between those cut
+//! An arrow is placed with one point in each row that it crosses, and straight lines between those cut
 //! the corners of tall neighbours. Here an arrow runs straight down through the whole height of a
 //! row and moves sideways only in the empty space between rows.
 
 use std::collections::BTreeMap;
 
-use super::layout::{Arrow, Point, Rect};
+use super::layout::{Link, Point, Rect};
 
 /// The distance between the ends of arrows on one side of a box, where there is room.
 const PORT_GAP: f64 = 18.0;
 const LOOP_HEIGHT: f64 = 20.0;
 
 /// Replaces each arrow's points. Consecutive points are then joined by an S-curve.
-pub(super) fn straighten(boxes: &[Rect], links: &mut [(usize, usize, Arrow)]) {
+pub(super) fn straighten(boxes: &[Rect], links: &mut [Link]) {
     let mut rows = Rows::default();
     boxes.iter().for_each(|&rect| rows.add(rect));
     links
@@ -71,7 +71,7 @@ pub(super) fn straighten(boxes: &[Rect], links: &mut [(usize, usize, Arrow)]) {
     }
 }
 
-/// Out of the right side, to the label that dagre has put there, and back.
+/// Out of the right side, to the label that was placed there, and back.
 fn self_loop(rect: Rect, label: Rect) -> Vec<Point> {
     let (side, y) = (rect.right(), rect.centre().1);
     let far = label.centre().0.max(side + LOOP_HEIGHT);

@@ -84,7 +84,7 @@ impl Generator {
 fn nothing_overlaps() {
     for seed in 0..60 {
         let definition = Generator { seed, scopes: 0 }.scope(0);
-        assert_tidy(&Flow::read(&definition).unwrap().draw(), &definition);
+        assert_tidy(&Flow::read(&definition).draw(), &definition);
     }
 }
 
@@ -94,7 +94,7 @@ fn a_bundle_of_long_arrows_is_cut_short() {
     let mut states: serde_json::Map<_, _> = (0..30).map(|n| (n.to_string(), task(n))).collect();
     states.insert("Handler".into(), json!({"Type": "Fail"}));
     let definition = json!({"StartAt": "0", "States": states});
-    let drawing = Flow::read(&definition).unwrap().draw();
+    let drawing = Flow::read(&definition).draw();
     assert_eq!(drawing.terminals.iter().filter(|(name, _)| name == "to Handler").count(), 14);
     assert_tidy(&drawing, &definition);
 }
@@ -104,7 +104,7 @@ fn drafts_draw_as_far_as_they_go() {
     let dangling =
         json!({"StartAt": "No", "States": {"A": {"Next": "Gone"}, "B": {"Type": "Map"}, "C": 1}});
     for (draft, states) in [(json!(null), 0), (json!({"States": {}}), 0), (dangling, 3)] {
-        let drawing = Flow::read(&draft).unwrap().draw();
+        let drawing = Flow::read(&draft).draw();
         assert_eq!(drawing.nodes.len(), states);
         assert_tidy(&drawing, &draft);
     }
@@ -113,8 +113,7 @@ fn drafts_draw_as_far_as_they_go() {
 #[test]
 fn names_stay_text() {
     let name = "<b>\"x\"</b>]\u{1}\nclick";
-    let flow =
-        Flow::read(&json!({"StartAt": name, "States": {name: {"Type": "Succeed"}}})).unwrap();
+    let flow = Flow::read(&json!({"StartAt": name, "States": {name: {"Type": "Succeed"}}}));
     assert!(
         flow.picture(Format::Svg, None).text.contains("&lt;b&gt;&quot;x&quot;&lt;/b&gt;] click")
     );
@@ -126,7 +125,22 @@ fn names_stay_text() {
 }
 
 #[test]
-fn refuses_what_nobody_could_read() {
-    let states: serde_json::Map<_, _> = (0..501).map(|n| (n.to_string(), json!({}))).collect();
-    assert!(Flow::read(&json!({"States": states})).is_err());
+fn nothing_overlaps_in_a_large_picture() {
+    let mut generator = Generator { seed: 1, scopes: 0 };
+    let branches: Vec<_> = (0..150).map(|_| generator.scope(0)).collect();
+    let all = json!({"Type": "Parallel", "Branches": branches, "End": true});
+    let drawing = Flow::read(&json!({"StartAt": "All", "States": {"All": all}})).draw();
+    assert!(drawing.nodes.len() > 1000);
+    assert_tidy(&drawing, &json!("150 branches"));
+}
+
+#[test]
+fn a_long_chain_is_straight_whatever_it_catches() {
+    let task = |n: usize| json!({"Next": (n + 1).to_string(), "Catch": [{"ErrorEquals": ["E"], "Next": "Handler"}]});
+    let mut states: serde_json::Map<_, _> = (0..20_000).map(|n| (n.to_string(), task(n))).collect();
+    states.insert("Handler".into(), json!({"Type": "Fail"}));
+    let drawing = Flow::read(&json!({"StartAt": "0", "States": states})).draw();
+    let first = drawing.nodes[0].rect.centre().0;
+    assert!(drawing.nodes[..19_990].iter().all(|node| (node.rect.centre().0 - first).abs() < 1.0));
+    assert!(drawing.width < 1500.0, "{}", drawing.width);
 }

@@ -48,7 +48,7 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
         })?,
         None => {
             let loaded = args.definition.with_stand_ins().load(&args.subject)?;
-            Flow::read(&serde_json::from_str(&loaded.text)?)?.picture(format, None)
+            Flow::read(&serde_json::from_str(&loaded.text)?).picture(format, None)
         }
     };
     context.print(&picture, |picture| picture.text.clone())?;

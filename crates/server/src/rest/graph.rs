@@ -37,7 +37,7 @@ async fn picture(
     Query(drawn): Query<Drawn>,
 ) -> Answer<Picture> {
     let definition = definition_of(&app.engine, &app.engine.describe(&arn).await?).await?;
-    let flow = Flow::read(&definition).map_err(Error::invalid)?;
+    let flow = Flow::read(&definition);
     let events = app.engine.history(&arn, HistoryQuery::default()).await?.events;
     let drawing = tokio::task::spawn_blocking(move || {
         flow.picture(drawn.format, Some(&Trace::of(&events).marks()))
