@@ -39,6 +39,7 @@ pub enum Code {
     NoDollar,
     NoPath,
     UnassignedVariable,
+    UnknownUntilDeployed,
 }
 
 impl Code {
@@ -51,7 +52,8 @@ impl Code {
             | Self::DandoriExtension
             | Self::NoDollar
             | Self::NoPath
-            | Self::UnassignedVariable => Severity::Warning,
+            | Self::UnassignedVariable
+            | Self::UnknownUntilDeployed => Severity::Warning,
             _ => Severity::Error,
         }
     }

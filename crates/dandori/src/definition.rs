@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
-use dandori_asl::source::{self, MAX_FILE_BYTES, Machine};
+use dandori_asl::source::{self, MAX_FILE_BYTES, Machine, Unset};
 use dandori_asl::{Definition, Metered, Severity};
 use mimalloc::MiMalloc;
 
@@ -26,7 +26,7 @@ pub struct Options {
     #[arg(long, value_name = "ID")]
     pub machine: Option<String>,
     #[arg(skip)]
-    pub stand_ins: bool,
+    pub unset: Unset,
     #[arg(skip)]
     pub as_express: bool,
 }
@@ -53,7 +53,7 @@ impl Options {
 
     /// Lets unset placeholders pass, for commands that call no resource.
     pub fn with_stand_ins(&self) -> Self {
-        Self { stand_ins: true, ..self.clone() }
+        Self { unset: Unset::Allowed, ..self.clone() }
     }
 
     /// The file's one state machine, or the one that `--machine` picks.
@@ -80,7 +80,7 @@ impl Options {
         let text = read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let options = source::Options {
             values: self.values.iter().cloned().collect(),
-            stand_ins: self.stand_ins,
+            unset: self.unset,
             express: self.as_express,
         };
         let read_beside = |name: &str| {

@@ -24,7 +24,7 @@ use crate::place::Place;
 use crate::{Code, Definition, Diagnostic, QueryLanguage, Severity, State, StateId, source};
 
 /// AWS's limit on a definition's text.
-const MAX_DEFINITION_BYTES: usize = 1 << 20;
+pub(crate) const MAX_DEFINITION_BYTES: usize = 1 << 20;
 /// Further problems of the same severity are dropped.
 const MAX_DIAGNOSTICS: usize = 1000;
 /// AWS's limit on the names of states and variables.

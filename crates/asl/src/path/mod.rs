@@ -68,6 +68,11 @@ impl Path {
         self.find(scope).map_err(|miss| miss.into_error(|why| self.invalid(why)))
     }
 
+    /// What a `ResultPath` of this path has put into `document`.
+    pub fn take_from(&self, mut document: Value) -> Option<Value> {
+        self.place(&mut document).map(Value::take)
+    }
+
     pub(crate) fn text(&self) -> &str {
         &self.text
     }

@@ -3,20 +3,22 @@
 //! What cannot be known without deploying becomes a `${Name}` placeholder, so that it is reported,
 //! and can be set, like any other.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
 use super::document::Document;
-use super::substitute::{MAX_GROWTH_BYTES, Values, as_text, fill};
+use super::substitute::{MAX_GROWTH_BYTES, Values, as_text, fill, typed};
 use crate::{json, place};
 
 const MACHINE_TYPES: [&str; 2] =
     ["AWS::Serverless::StateMachine", "AWS::StepFunctions::StateMachine"];
 const DEFINITION_KEYS: [&str; 4] =
     ["Definition", "DefinitionString", "DefinitionUri", "DefinitionS3Location"];
-const FUNCTIONS: [&str; 9] =
-    ["Sub", "GetAtt", "Join", "If", "FindInMap", "Select", "Split", "ImportValue", "ToJsonString"];
+#[rustfmt::skip]
+const FUNCTIONS: [&str; 10] =
+    ["Sub", "GetAtt", "Join", "If", "FindInMap", "Select", "Split", "ImportValue", "ToJsonString", "Transform"];
 
 /// References can be circular or multiply, so their depth and their total size are bounded.
 const MAX_INDIRECTIONS: usize = 16;
@@ -30,6 +32,8 @@ pub(super) struct Stack<'a> {
     values: &'a Values,
     indirections: Cell<usize>,
     resolved_bytes: Cell<usize>,
+    /// The placeholders made for the machine that is being resolved.
+    deferred: RefCell<HashSet<String>>,
 }
 
 pub(super) struct Declared<'a> {
@@ -40,6 +44,8 @@ pub(super) struct Declared<'a> {
     pub pointer: String,
     pub body: Body,
     pub substitutions: Values,
+    /// The placeholders that stand for what only a deployment knows.
+    pub deferred: HashSet<String>,
 }
 
 pub(super) enum Body {
@@ -55,7 +61,7 @@ impl<'a> Stack<'a> {
         let template = &document.value;
         let resources =
             template["Resources"].as_object().filter(|_| template.get("States").is_none())?;
-        let (indirections, resolved_bytes) = Default::default();
+        let (indirections, resolved_bytes, deferred) = Default::default();
         Some(Self {
             template,
             resources,
@@ -63,6 +69,7 @@ impl<'a> Stack<'a> {
             values,
             indirections,
             resolved_bytes,
+            deferred,
         })
     }
 
@@ -88,8 +95,14 @@ impl<'a> Stack<'a> {
                     .iter()
                     .any(|key| self.resolve(&properties[key]) == "EXPRESS"),
                 pointer: format!("/Resources/{}/Properties/{key}", place::escape(logical_id)),
-                body: body(key, self.resolve(&properties[key])),
+                body: match self.call(&properties[key]) {
+                    Some(("Transform", call)) if call["Name"] == "AWS::Include" => {
+                        body("DefinitionUri", self.resolve(&call["Parameters"]["Location"]))
+                    }
+                    _ => body(key, self.resolve(&properties[key])),
+                },
                 substitutions,
+                deferred: self.deferred.take(),
             }
         })
     }
@@ -107,12 +120,14 @@ impl<'a> Stack<'a> {
                     .collect();
             }
             Value::Object(fields) => match self.call(value) {
-                Some((name, argument)) => self
-                    .apply(name, argument)
-                    .unwrap_or_else(|| placeholder(&format!("Fn::{name}"))),
+                Some((name, argument)) => {
+                    self.apply(name, argument).unwrap_or_else(|| self.defer(&format!("Fn::{name}")))
+                }
                 None => {
-                    let fields =
-                        fields.iter().map(|(key, value)| (key.clone(), self.resolve(value)));
+                    let fields = fields.iter().map(|(key, value)| match self.resolve(value) {
+                        Value::String(text) if value.is_object() => (key.clone(), typed(key, text)),
+                        resolved => (key.clone(), resolved),
+                    });
                     return fields.filter(|(_, value)| !is_no_value(value)).collect();
                 }
             },
@@ -142,7 +157,7 @@ impl<'a> Stack<'a> {
             let branch = self
                 .condition(name)
                 .map(|holds| self.resolve(&argument[if holds { 1 } else { 2 }]));
-            return Some(branch.unwrap_or_else(|| placeholder(name)));
+            return Some(branch.unwrap_or_else(|| self.defer(name)));
         }
         let argument = self.resolve(argument);
         let text = |index: usize| argument.get(index).map(as_text);
@@ -157,7 +172,7 @@ impl<'a> Stack<'a> {
             "ImportValue" => {
                 let name = as_text(&argument)
                     .replace(|c: char| !c.is_ascii_alphanumeric() && !"-:".contains(c), "");
-                self.values.get(&name).cloned().unwrap_or_else(|| placeholder(&name))
+                self.values.get(&name).cloned().unwrap_or_else(|| self.defer(&name))
             }
             "Sub" => {
                 let template = argument.as_str().or(argument[0].as_str())?;
@@ -224,9 +239,23 @@ impl<'a> Stack<'a> {
                 Some("CommaDelimitedList") => as_text(value).split(',').map(str::trim).collect(),
                 _ => as_text(value).into(),
             });
-        known
-            .or_else(|| self.indirectly(|| self.attribute(name)).map(Value::from))
-            .unwrap_or_else(|| placeholder(name))
+        known.or_else(|| self.indirectly(|| self.attribute(name)).map(Value::from)).unwrap_or_else(
+            || {
+                let id = name.split('.').next().unwrap_or(name);
+                let is_declared = self.resources.contains_key(id)
+                    || parameter.is_object()
+                    || id.starts_with("AWS::");
+                // SAM adds resources of its own, such as `ServerlessRestApi` and each function's role.
+                let is_generated = self.template.get("Transform").is_some()
+                    && (id.starts_with("Serverless") || id.ends_with("Role"));
+                if is_declared || is_generated { self.defer(name) } else { placeholder(name) }
+            },
+        )
+    }
+
+    fn defer(&self, name: &str) -> Value {
+        self.deferred.borrow_mut().insert(name.to_owned());
+        placeholder(name)
     }
 
     /// Functions, machines and activities run here by name, so their logical ids will do for one.
@@ -238,7 +267,8 @@ impl<'a> Stack<'a> {
         let arn = |service: &str, rest: String| {
             format!("arn:{partition}:{service}:{region}:{account}:{rest}")
         };
-        let kind = self.resources.get(id)?["Type"].as_str()?.rsplit("::").next()?;
+        let resource = self.resources.get(id)?;
+        let kind = resource["Type"].as_str()?.rsplit("::").next()?;
         let name = || match kind {
             "Function" => Some(self.local_name(id, &["FunctionName"])),
             "StateMachine" | "Activity" => Some(self.local_name(id, &["Name", "StateMachineName"])),
@@ -247,7 +277,13 @@ impl<'a> Stack<'a> {
             }
         };
         Some(match (kind, attribute) {
-            ("Function", "Arn") => arn("lambda", format!("function:{}", name()?)),
+            ("Function", "Arn" | "Alias" | "Version") => {
+                arn("lambda", format!("function:{}", name()?))
+            }
+            ("Alias" | "Version", "Ref" | "AliasArn" | "FunctionArn") => {
+                let function = as_text(&self.resolve(resource["Properties"].get("FunctionName")?));
+                arn("lambda", format!("function:{}", function.rsplit("function:").next()?))
+            }
             ("StateMachine", "Ref" | "Arn") => arn("states", format!("stateMachine:{}", name()?)),
             ("Activity", "Ref" | "Arn") => arn("states", format!("activity:{}", name()?)),
             ("Table" | "SimpleTable", "Arn") => arn("dynamodb", format!("table/{}", name()?)),

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::{Options, Problem, json, substitute, yaml};
+use super::{Options, Problem, Unset, json, substitute, yaml};
 use crate::place::Place;
 use crate::{Code, Diagnostic};
 
@@ -43,11 +43,8 @@ impl Document {
             || (text.trim_start().starts_with('{') && !has_ending(".yaml") && !has_ending(".yml"));
         if is_json {
             let (filled, unset) = substitute::outside_strings(&text, values);
-            if !unset.is_empty() && !options.stand_ins {
-                return Err(unset
-                    .into_iter()
-                    .map(|(span, it)| Problem::new(name, &text, span, it))
-                    .collect());
+            if !unset.is_empty() && options.unset != Unset::Allowed {
+                return Err(Problem::all(name, &text, unset));
             }
             text = filled;
         }
@@ -59,20 +56,22 @@ impl Document {
             Err((offset, message)) => {
                 let diagnostic =
                     Diagnostic::new(Code::InvalidJsonDescription, &Place::default(), message);
-                Err(vec![Problem::new(name, &text, offset..offset + 1, diagnostic)])
+                Err(Problem::all(name, &text, vec![(offset..offset + 1, diagnostic)]))
             }
         }
     }
 
-    pub fn problem_at(&self, pointer: &str, code: Code, message: String) -> Problem {
-        self.problem(Diagnostic {
-            pointer: pointer.to_owned(),
-            ..Diagnostic::new(code, &Place::default(), message)
-        })
+    /// Places diagnostics whose pointers start from `prefix`.
+    pub fn problems(&self, prefix: &str, diagnostics: Vec<Diagnostic>) -> Vec<Problem> {
+        let found = diagnostics.into_iter().map(|mut diagnostic| {
+            diagnostic.pointer.insert_str(0, prefix);
+            (self.span(&diagnostic), diagnostic)
+        });
+        Problem::all(&self.name, &self.text, found.collect())
     }
 
-    /// Places a diagnostic at its pointer, or as near as the document goes.
-    pub fn problem(&self, diagnostic: Diagnostic) -> Problem {
+    /// What a diagnostic's pointer names, or as near as the document goes.
+    fn span(&self, diagnostic: &Diagnostic) -> Span {
         let outline = |text| if self.is_json { json::outline(text) } else { yaml::outline(text) };
         let mut node = self.outline.get_or_init(|| outline(&self.text));
         for step in diagnostic.pointer.split('/').skip(1) {
@@ -83,7 +82,7 @@ impl Document {
         }
         let key =
             node.key.as_ref().filter(|_| diagnostic.is_about_key || !node.children.is_empty());
-        Problem::new(&self.name, &self.text, key.unwrap_or(&node.value).clone(), diagnostic)
+        key.unwrap_or(&node.value).clone()
     }
 }
 

@@ -8,7 +8,7 @@ mod problem;
 mod substitute;
 mod yaml;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::Arc;
 
@@ -20,6 +20,8 @@ pub(crate) use self::json::repeated_states;
 pub use self::problem::Problem;
 use self::substitute::Substitution;
 pub use self::yaml::from_yaml;
+use crate::compile::MAX_DEFINITION_BYTES;
+use crate::place::Place;
 use crate::{Code, Definition, Diagnostic, Severity};
 
 /// Larger files are refused before they are parsed.
@@ -30,17 +32,29 @@ pub const MAX_FILE_BYTES: u64 = 8 << 20;
 pub struct Options {
     /// Values for `${Name}`, which override a template's own.
     pub values: BTreeMap<String, String>,
-    /// Lets an unset placeholder pass, with a stand-in where its text would be invalid. For work
-    /// that calls no resource.
-    pub stand_ins: bool,
+    pub unset: Unset,
     /// Judges every machine as an Express one.
     pub express: bool,
+}
+
+/// What becomes of a placeholder that has no value. One that passes gets a stand-in where its text
+/// would be invalid.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unset {
+    /// It is an error.
+    #[default]
+    Refused,
+    /// It is a warning if deploying its template would give it a value, and otherwise an error.
+    LeftToDeployment,
+    /// It passes, for work that calls no resource.
+    Allowed,
 }
 
 /// One state machine of a file.
 #[derive(Debug)]
 pub struct Machine {
-    /// The template's name for it, or else the file's name without its endings.
+    /// The template's name for it, or else the file's name without its endings, with `-` for each
+    /// character that a name cannot have.
     pub name: String,
     /// Its key in a template's `Resources`.
     pub logical_id: Option<String>,
@@ -66,7 +80,11 @@ pub fn load(file: &str, text: &str, options: &Options, read: ReadFile) -> Vec<Ma
         Err(problems) => vec![Machine { problems, ..machine }],
         Ok(document) => match Stack::new(&document, &values) {
             Some(stack) => machines_of(&stack, &document, options, read),
-            None => vec![machine.compile(&document, "", &document.value, &values, options)],
+            None => {
+                let deferred = HashSet::new();
+                let substitution = Substitution::new(&values, &deferred);
+                vec![machine.compile(&document, "", &document.value, substitution, options)]
+            }
         },
     }
 }
@@ -84,11 +102,14 @@ fn machines_of(
             declared.express || options.express,
         );
         let (pointer, values) = (&declared.pointer, &declared.substitutions);
-        let refuse =
-            |message| vec![template.problem_at(pointer, Code::UnresolvedSubstitution, message)];
+        let substitution = Substitution::new(values, &declared.deferred);
+        let refuse = |message| {
+            let problem = Diagnostic::new(Code::UnresolvedSubstitution, &Place::default(), message);
+            template.problems(pointer, vec![problem])
+        };
         let found = match declared.body {
             Body::Inline(value) => {
-                return machine.compile(template, pointer, &value, values, options);
+                return machine.compile(template, pointer, &value, substitution, options);
             }
             Body::Text(text) => Ok((format!("{}#{}", template.name, declared.logical_id), text)),
             Body::File(path) => {
@@ -97,7 +118,7 @@ fn machines_of(
             Body::Unavailable(why) => Err(refuse(why)),
         };
         match found.and_then(|(file, text)| Document::parse(&file, &text, values, options)) {
-            Ok(document) => machine.compile(&document, "", &document.value, values, options),
+            Ok(document) => machine.compile(&document, "", &document.value, substitution, options),
             Err(problems) => Machine { problems, ..machine },
         }
     });
@@ -106,7 +127,8 @@ fn machines_of(
 
 impl Machine {
     fn named(name: &str, logical_id: Option<&str>, express: bool) -> Self {
-        let (name, logical_id) = (name.to_owned(), logical_id.map(str::to_owned));
+        let name = name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "-");
+        let (name, logical_id) = (format!("{name:.80}"), logical_id.map(str::to_owned));
         Self {
             name,
             logical_id,
@@ -123,13 +145,18 @@ impl Machine {
         document: &Document,
         prefix: &str,
         value: &Value,
-        values: &substitute::Values,
+        mut substitution: Substitution,
         options: &Options,
     ) -> Self {
-        let mut substitution = Substitution::new(values);
         let value = substitution.apply(value);
         let is_verbatim = document.is_json && value == document.value;
-        let text = if is_verbatim { document.text.clone() } else { format!("{value:#}") };
+        let text = match is_verbatim {
+            true => document.text.clone(),
+            // Our own indentation must not take a definition over AWS's limit.
+            false => Some(format!("{value:#}"))
+                .filter(|indented| indented.len() <= MAX_DEFINITION_BYTES)
+                .unwrap_or_else(|| value.to_string()),
+        };
         let (definition, mut diagnostics) = match Definition::compile(&text) {
             Ok(definition) => {
                 let mut diagnostics = definition.warnings();
@@ -144,17 +171,13 @@ impl Machine {
         if document.is_json && !is_verbatim {
             diagnostics.extend(repeated_states(&document.text));
         }
-        if !options.stand_ins {
-            diagnostics
-                .retain(|it| !substitution.unset.iter().any(|unset| unset.pointer == it.pointer));
-            diagnostics.extend(substitution.unset);
-        }
+        let unset = substitution.unset(options.unset);
+        let errors = unset.iter().filter(|it| it.severity() == Severity::Error);
+        let explained: HashSet<&str> = errors.map(|it| it.pointer.as_str()).collect();
+        diagnostics.retain(|it| !explained.contains(it.pointer.as_str()));
+        diagnostics.extend(unset);
         let is_valid = diagnostics.iter().all(|it| it.severity() == Severity::Warning);
-        let place = |it: Diagnostic| {
-            document.problem(Diagnostic { pointer: format!("{prefix}{}", it.pointer), ..it })
-        };
-        let mut problems: Vec<Problem> = diagnostics.into_iter().map(place).collect();
-        problems.sort_by_key(|problem| (problem.line, problem.column));
+        let problems = document.problems(prefix, diagnostics);
         Self { text, definition: definition.filter(|_| is_valid), problems, ..self }
     }
 }

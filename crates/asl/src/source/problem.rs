@@ -30,12 +30,32 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(file: &str, text: &str, span: Span, diagnostic: Diagnostic) -> Self {
-        let start = text.floor_char_boundary(span.start);
-        let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-        let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
-        let from = text.floor_char_boundary(start.saturating_sub(EXCERPT_REACH)).max(line_start);
-        let to = text.floor_char_boundary(start + EXCERPT_REACH).min(line_end);
+    /// Places diagnostics in a file's text, which is read once for all of them, and orders them so.
+    pub(super) fn all(file: &str, text: &str, mut found: Vec<(Span, Diagnostic)>) -> Vec<Self> {
+        found.sort_by_key(|(span, _)| span.start);
+        let (mut read, mut line, mut column) = (0, 1, 1);
+        let place = |(span, diagnostic): (Span, Diagnostic)| {
+            let start = text.floor_char_boundary(span.start);
+            for character in text[std::mem::replace(&mut read, start)..start].chars() {
+                (line, column) = if character == '\n' { (line + 1, 1) } else { (line, column + 1) };
+            }
+            Self::new(file, text, start..span.end, (line, column), diagnostic)
+        };
+        found.into_iter().map(place).collect()
+    }
+
+    fn new(
+        file: &str,
+        text: &str,
+        span: Span,
+        (line, column): (usize, usize),
+        diagnostic: Diagnostic,
+    ) -> Self {
+        let start = span.start;
+        let from = text.floor_char_boundary(start.saturating_sub(EXCERPT_REACH));
+        let from = text[from..start].rfind('\n').map_or(from, |newline| from + newline + 1);
+        let to = text.floor_char_boundary(start + EXCERPT_REACH);
+        let to = text[start..to].find('\n').map_or(to, |length| start + length);
         let end = text.ceil_char_boundary(span.end).clamp(start, to);
         let Diagnostic { code, message, pointer, help, .. } = diagnostic;
         Self {
@@ -44,8 +64,8 @@ impl Problem {
             message,
             help,
             file: file.to_owned(),
-            line: text[..line_start].matches('\n').count() + 1,
-            column: text[line_start..start].chars().count() + 1,
+            line,
+            column,
             pointer,
             excerpt: text[from..to].to_owned(),
             highlight: start - from..end - from,

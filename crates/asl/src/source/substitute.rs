@@ -1,11 +1,11 @@
 //! `${Name}` placeholders.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use super::Options;
 use super::document::Span;
+use super::{Options, Unset};
 use crate::place::Place;
 use crate::{Code, Diagnostic};
 
@@ -28,6 +28,12 @@ const NUMERIC_FIELDS: [&str; 18] = [
     "ToleratedFailurePercentage", "NumericEquals", "NumericLessThan", "NumericLessThanEquals", "NumericGreaterThan",
     "NumericGreaterThanEquals",
 ];
+
+/// The value of the field `key`, given its placeholder's or its function's text.
+pub(super) fn typed(key: &str, text: String) -> Value {
+    let number = text.parse().ok().filter(|_| NUMERIC_FIELDS.contains(&key));
+    number.map_or_else(|| text.into(), Value::Number)
+}
 
 /// Substitution stops growing a text here; the definition is then over its limit anyway.
 pub(super) const MAX_GROWTH_BYTES: usize = 2 << 20;
@@ -97,13 +103,29 @@ pub(super) fn outside_strings(text: &str, values: &Values) -> (String, Vec<(Span
 /// Fills the placeholders in a parsed definition, so that no value can break its syntax.
 pub(super) struct Substitution<'a> {
     values: &'a Values,
+    /// The names that a template's deployment would give a value.
+    deferred: &'a HashSet<String>,
     growth: usize,
-    pub unset: Vec<Diagnostic>,
+    unset: Vec<(String, Place)>,
 }
 
 impl<'a> Substitution<'a> {
-    pub fn new(values: &'a Values) -> Self {
-        Self { values, growth: 0, unset: Vec::new() }
+    pub fn new(values: &'a Values, deferred: &'a HashSet<String>) -> Self {
+        Self { values, deferred, growth: 0, unset: Vec::new() }
+    }
+
+    /// What there is to say about the placeholders that had no value.
+    pub fn unset(&self, policy: Unset) -> Vec<Diagnostic> {
+        let report = |(name, place): &(String, Place)| match policy {
+            Unset::Allowed => None,
+            Unset::LeftToDeployment if self.deferred.contains(name) => Some(Diagnostic {
+                code: Code::UnknownUntilDeployed,
+                message: format!("${{{name}}} has no value until the template is deployed"),
+                ..unset(name, place).with_help(format!("to run it here, add --set {name}=VALUE"))
+            }),
+            _ => Some(unset(name, place)),
+        };
+        self.unset.iter().filter_map(report).collect()
     }
 
     pub fn apply(&mut self, definition: &Value) -> Value {
@@ -136,14 +158,13 @@ impl<'a> Substitution<'a> {
             return filled.into();
         };
         match (self.values.get(name), NUMERIC_FIELDS.contains(&key)) {
-            (Some(typed @ (Value::Number(_) | Value::Bool(_))), _) => typed.clone(),
+            (Some(given @ (Value::Number(_) | Value::Bool(_))), _) => given.clone(),
             _ if filled.starts_with("${") && key == "Resource" => {
                 let name = name.split('.').next().unwrap_or(name);
                 format!("arn:aws:lambda:us-east-1:123456789012:function:{name}").into()
             }
             (_, true) if filled.starts_with("${") => 1.into(),
-            (_, true) => filled.parse().map_or_else(|_| filled.into(), Value::Number),
-            (_, false) => filled.into(),
+            _ => typed(key, filled),
         }
     }
 
@@ -156,11 +177,12 @@ impl<'a> Substitution<'a> {
             let mut missing =
                 Vec::from_iter((!self.values.contains_key(name)).then(|| name.to_owned()));
             fill(value.as_deref().unwrap_or_default(), |inner, _| {
-                missing.extend((inner != name).then(|| inner.to_owned()));
+                let is_unset = inner != name || self.deferred.contains(inner);
+                missing.extend(is_unset.then(|| inner.to_owned()));
                 None
             });
             let room = if key == "Comment" { 0 } else { MAX_UNSET - self.unset.len() };
-            self.unset.extend(missing.iter().take(room).map(|name| unset(name, place)));
+            self.unset.extend(missing.into_iter().take(room).map(|name| (name, place.clone())));
             value
         })
     }

@@ -16,7 +16,8 @@ fn options() -> serde_saphyr::Options {
         allow_numeric_underscores: false,
         local_tags_as_maps: true,
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_depth: MAX_DEPTH },
+        // One anchor may well serve hundreds of states, and what aliases expand to has its own bound.
+        budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, enforce_alias_anchor_ratio: false },
     }
 }
 

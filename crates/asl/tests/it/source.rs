@@ -3,7 +3,7 @@
 use std::io;
 
 use dandori_asl::Code;
-use dandori_asl::source::{Machine, Options, load};
+use dandori_asl::source::{Machine, Options, Unset, load};
 use serde_json::{Value, json};
 
 const FLOW: &str = "StartAt: Yes\nStates:\n  Yes:\n    Type: Task\n    Resource: ${Worker}\n    TimeoutSeconds: ${Limit}\n    End: true\n";
@@ -30,8 +30,8 @@ fn places(machine: &Machine) -> Vec<(Code, usize, usize)> {
 fn yaml_is_substituted_whatever_its_line_endings() {
     let values = [("Worker", "arn:aws:states:r:1:activity:w"), ("Limit", "30")];
     for text in [FLOW.to_owned(), format!("\u{feff}{}", FLOW.replace('\n', "\r\n"))] {
-        let machines = read("dir/order.asl.yaml", &text, &values);
-        assert_eq!(machines[0].name, "order");
+        let machines = read("dir/my order.asl.yaml", &text, &values);
+        assert_eq!(machines[0].name, "my-order");
         assert_eq!(states(&machines[0])["Yes"]["TimeoutSeconds"], 30);
     }
 }
@@ -97,7 +97,8 @@ Resources:
       Definition:
         StartAt: A
         States:
-          A: {Type: Pass, Result: !Ref Table, End: true}
+          A: {Type: Pass, Result: !Ref Table, Next: B}
+          B: {Type: Wait, Seconds: !Join ["", [3, 0]], End: true}
 "#;
 
 #[test]
@@ -113,6 +114,54 @@ fn a_sam_template_resolves_what_it_can_and_names_the_rest() {
     let machines = read("template.yaml", SAM, &[("Table", "t"), ("Stage", "live")]);
     assert_eq!(states(&machines[0])["Yes"]["TimeoutSeconds"], 60);
     assert_eq!(states(&machines[1])["A"]["Result"], "t");
+    assert_eq!(states(&machines[1])["B"]["Seconds"], 30);
+}
+
+const STACK: &str = r#"
+Resources:
+  Work: {Type: "AWS::Serverless::Function"}
+  Queue: {Type: "AWS::SQS::Queue"}
+  Included:
+    Type: AWS::StepFunctions::StateMachine
+    Properties:
+      Definition:
+        Fn::Transform: {Name: "AWS::Include", Parameters: {Location: flow.yaml}}
+      DefinitionSubstitutions: {Worker: !Ref Work.Alias, Limit: 5}
+  Sender:
+    Type: AWS::StepFunctions::StateMachine
+    Properties:
+      Definition: {StartAt: A, States: {A: {Type: Pass, Result: "${Queue}", End: true}}}
+      DefinitionSubstitutions: {Queue: !Ref Queue}
+"#;
+
+#[test]
+fn a_definition_can_be_included_and_call_an_alias() {
+    let task = &states(&read("template.yaml", STACK, &[])[0])["Yes"];
+    assert_eq!(task["Resource"], "arn:aws:lambda:us-east-1:123456789012:function:Work");
+}
+
+#[test]
+fn only_what_a_deployment_would_fill_in_is_left_to_it() {
+    let code = |text: &str, unset| {
+        let options = Options { unset, ..Options::default() };
+        let machines = load("t.yaml", text, &options, &|_| Err(io::ErrorKind::NotFound.into()));
+        machines[1].problems[0].code
+    };
+    assert_eq!(code(STACK, Unset::Refused), Code::UnresolvedSubstitution);
+    assert_eq!(code(STACK, Unset::LeftToDeployment), Code::UnknownUntilDeployed);
+    let misspelt = STACK.replace("!Ref Queue", "!Ref Qeueu");
+    assert_eq!(code(&misspelt, Unset::LeftToDeployment), Code::UnresolvedSubstitution);
+}
+
+#[test]
+fn a_large_file_may_share_an_anchor_and_grow_past_the_limit_when_indented() {
+    let mut text =
+        "StartAt: S0\nStates:\n  S0: {Type: Pass, Result: &r [[[[1]]]], Next: S1}\n".to_owned();
+    text.extend(
+        (1..9000).map(|n| format!("  S{n}: {{Type: Pass, Result: *r, Next: S{}}}\n", n + 1)),
+    );
+    text += "  S9000: {Type: Succeed}\n";
+    assert_eq!(states(&read("a.yaml", &text, &[])[0])["S8999"]["Result"], json!([[[[1]]]]));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use dandori_asl::Severity;
-use dandori_asl::source::Problem;
+use dandori_asl::source::{Problem, Unset};
 use serde::Serialize;
 
 use crate::context::{Context, printable};
@@ -15,7 +15,7 @@ use crate::{Verdict, definition};
 Examples:
   dandori validate order.asl.json
   dandori validate workflows/*.yaml --set TableName=orders --strict
-  dandori validate template.yaml --allow-unset")]
+  dandori validate template.yaml")]
 pub struct Args {
     /// Definitions (JSON or YAML), or SAM, CloudFormation or CDK templates
     #[arg(required = true, value_name = "FILE")]
@@ -51,7 +51,7 @@ struct Finding {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
     let options = definition::Options {
-        stand_ins: args.allow_unset,
+        unset: if args.allow_unset { Unset::Allowed } else { Unset::LeftToDeployment },
         as_express: args.express,
         ..args.definition
     };
