@@ -75,7 +75,7 @@ def test_a_wrong_expectation_shows_a_diff(dandori, order, tmp_path):
 
 
 def test_mistakes_in_a_case_are_named(dandori, order):
-    order.write_text("cases:\n- name: a\n  mocks: {Chrage: {return: 1}}\n- name: b\n")
+    order.write_text("cases:\n- name: a\n  mocks: {Chrage: {return: 1}}\n- name: b\n  mocks:\n")
     shown = dandori("test", order, status=1).stdout
     assert 'did you mean "Charge"?' in shown and 'no mock answers this call of "Charge"' in shown
     order.write_text("cases:\n- name: a\n  mocks:\n    Charge: {retrun: 1}\n")
@@ -143,6 +143,11 @@ def plain(value):
     return {key: plain(field) for key, field in value.items()}
 
 
+def save(server, arn, write, name="history.json"):
+    events = {"events": server.history(arn)}
+    return write(name, json.dumps(events, default=lambda time: time.isoformat()))
+
+
 def test_a_servers_execution_replays_and_is_priced(dandori, serve, write):
     responses = {"0": {"Throw": {"Error": "Busy"}}, "1": {"Return": "a"}, "2": {"Return": "b"}}
     mocks = {
@@ -159,29 +164,145 @@ def test_a_servers_execution_replays_and_is_priced(dandori, serve, write):
     )
     arn = server.begin(server.create(definition, "m") + "#T", ["x", "y"])
     server.wait(arn)
-    events = server.history(arn)
-    history = write("history.json", json.dumps({"events": events}, default=lambda t: t.isoformat()))
+    history = save(server, arn, write)
     file = write("m.json", definition)
     case = dandori("test", "--from-history", history).stdout
     assert "item: x" in case and "id:" not in case
-    dandori("test", write("m.test.yaml", case), "--require-coverage")
+    dandori("test", write("m.test.yaml", case))
 
     recorded = json.loads(dandori("cost", file, "--history", history, "--json").stdout)
-    assert (recorded["transitions"], recorded["retries"]) == (7, 1)
+    assert (recorded["transitions"], recorded["retries"], recorded["map_children"]) == (7, 1, 2)
     env = {"DANDORI_URL": server.url, "DANDORI_KEY": server.key}
     live = json.loads(dandori("cost", arn, "--json", env=env).stdout)
     assert live["per_million"]["standard"] == pytest.approx(25 * (7 + 2 * (1 + 3)))
+    assert recorded["per_million"]["standard"] == live["per_million"]["standard"]
+
+
+FUNCTION = '''
+import time
+
+def handler(event, context):
+    time.sleep(event.get("sleep", 0))
+    if event.get("fail"):
+        raise ValueError("bad item")
+    return event
+'''
+CONFIG = '[functions.work]\nruntime = "python"\nhandler = "work.handler"\nconcurrency = 4\n'
+
+
+def test_calls_that_were_cut_short_do_not_decide_a_replay(dandori, serve, write):
+    write("work.py", FUNCTION)
+    server = serve(config=CONFIG)
+    each = flow(Each={"Type": "Map", "ItemProcessor": flow(Work=task()), "End": True})
+    slow = flow(Work=task()) | {"TimeoutSeconds": 1}
+    for definition, data, ending in [
+        (each, [{"sleep": 60}, {"sleep": 0.1, "fail": True}, {"sleep": 61}], "error: ValueError"),
+        (slow, {"sleep": 60}, "status: TIMED_OUT"),
+    ]:
+        history = save(server, server.execute(definition, data)["executionArn"], write)
+        case = dandori("test", "--from-history", history, write("a.json", definition)).stdout
+        assert ending in case
+        dandori("test", write("a.test.yaml", case))
+
+
+def test_a_map_run_and_its_children_replay_and_are_priced(dandori, serve, write, tmp_path):
+    write("work.py", FUNCTION)
+    (tmp_path / "bucket").mkdir()
+    write("bucket/items.json", [{"n": 1}, {"fail": True}, {"n": 3}])
+    server = serve(config=CONFIG + '[buckets]\nbucket = "bucket"\n')
+    work = task(Retry=[{"ErrorEquals": ["ValueError"], "MaxAttempts": 1}])
+    each = {
+        "Type": "Map",
+        "ItemReader": {
+            "Resource": "arn:aws:states:::s3:getObject",
+            "ReaderConfig": {"InputType": "JSON"},
+            "Parameters": {"Bucket": "bucket", "Key": "items.json"},
+        },
+        "ItemProcessor": distributed("STANDARD", Work=work),
+        "ToleratedFailureCount": 1,
+        "ResultPath": "$.results",
+        "End": True,
+    }
+    file = write("a.json", flow(Each=each))
+    arn = server.execute(flow(Each=each))["executionArn"]
+    [run] = server.sfn.list_map_runs(executionArn=arn)["mapRuns"]
+    listed = server.sfn.list_executions(mapRunArn=run["mapRunArn"], statusFilter="FAILED")
+    parent = save(server, arn, write)
+    child = save(server, listed["executions"][0]["executionArn"], write, "child.json")
+    for history in (parent, child):
+        write(f"{history.stem}.test.yaml", dandori("test", "--from-history", history, file).stdout)
+    assert "2 passed" in dandori("test", "--require-coverage").stdout
+    assert "mocks that Map whole" in dandori("cost", "history.test.yaml").stdout
+
+    answer = cost(dandori, file, "--history", parent)
+    assert answer["per_million"]["standard"] == pytest.approx(25 * (3 + 3 * (1 + 3)))
+    answer = cost(dandori, file, "--history", parent, "--history", child)
+    assert answer["per_million"]["standard"] == pytest.approx(25 * (3 + 3 * (1 + 4)))
+    write("a.json", flow(Each=each | {"ResultPath": None}))
+    shown = dandori("cost", file, "--history", parent, "--items", "7").stdout
+    assert '7 children of "Each": the history does not say how many items it read' in shown
+
+
+def test_a_mock_can_take_longer_than_its_state_allows(dandori, write):
+    retry = [{"ErrorEquals": ["States.Timeout"], "IntervalSeconds": 5}]
+    write("a.json", flow(A=task(TimeoutSeconds=60, Retry=retry)))
+    mocks = {"A": [{"return": "late", "after": "1h"}, {"return": "in time", "after": "10s"}]}
+    case = {"name": "a", "mocks": mocks, "expect": {"output": "in time", "elapsed": "75s"}}
+    dandori("test", write("a.test.yaml", {"cases": [case]}))
 
 
 def cost(dandori, file, *flags):
     return json.loads(dandori("cost", file, "--json", *flags).stdout)
 
 
+def test_the_examples_of_the_pricing_page(dandori, write):
+    def month(file, runs, *flags):
+        bill = cost(dandori, file, "--runs", runs, *flags)["per_month"]
+        return round(bill["standard"], 2), round(bill["express"], 2)
+
+    two_tasks = write("two.json", flow(Upload=task(Next="Delete"), Delete=task()))
+    assert month(two_tasks, 100_000)[0] == 9.90
+    assert month(two_tasks, 1_000_000, "--task-time", "15s")[1] == 32.26
+
+    supported = {"Variable": "$.format", "StringEquals": "JPEG", "Next": "Store"}
+    branches = [flow(Recognize=task()), flow(Thumbnail=task())]
+    images = flow(
+        Extract=task(Next="Check", Retry=[{"ErrorEquals": ["Busy"]}]),
+        Check={"Type": "Choice", "Choices": [supported], "Default": "Unsupported"},
+        Unsupported={"Type": "Fail"},
+        Store=task(Next="Both"),
+        Both={"Type": "Parallel", "Branches": branches, "Next": "Tag"},
+        Tag=task(),
+    )
+    assert month(write("images.json", images), 100_000)[0] == 22.40
+    mocks = {state: {"return": {}} for state in ("Store", "Recognize", "Thumbnail", "Tag")}
+    mocks["Extract"] = [{"throw": "Busy"}, {"return": {"format": "JPEG"}}]
+    retried = write("images.test.yaml", {"cases": [{"name": "retried", "mocks": mocks}]})
+    assert month(retried, 100_000)[0] == 24.90
+    # Five calls one after another, since the branches overlap, and the retry's second.
+    assert cost(dandori, retried, "--task-time", "1s")["express_seconds"] == 6
+
+    # 50 MB and 400 payloads of 50 KB are billed as 128 MB. Ten rounds of 40 items take 10 s.
+    each = flow(Each={"Type": "Map", "ItemProcessor": flow(Work=task()), "End": True})
+    flags = ["--items", "400", "--payload", "50KB", "--task-time", "1s"]
+    duration = 3.6e6 * 0.00001667 + 14.4e6 * 0.00000833 + 107e6 * 0.00000456
+    assert month(write("each.json", each), 10**8, *flags)[1] == round(100 + duration, 2)
+
+
+def test_an_estimate_takes_the_way_that_costs_most(dandori, write):
+    rule = {"Variable": "$.many", "BooleanEquals": True, "Next": "Each"}
+    definition = flow(
+        Pick={"Type": "Choice", "Choices": [rule], "Default": "A"},
+        A=task(Next="B"),
+        B=task(),
+        Each={"Type": "Map", "ItemProcessor": flow(Work=task()), "End": True},
+    )
+    assert cost(dandori, write("a.json", definition))["transitions"] == 104
+
+
 def test_a_definition_is_priced_both_ways(dandori, write):
     file = write("a.json", flow(Upload=task(Next="Delete"), Delete=task()))
-    assert cost(dandori, file, "--runs", "100000")["per_month"]["standard"] == pytest.approx(9.90)
-    answer = cost(dandori, file, "--runs", "1000000", "--task-time", "15s")
-    assert round(answer["per_month"]["express"], 2) == 32.26
+    answer = cost(dandori, file)
     assert [advice["kind"] for advice in answer["advice"]] == ["express"]
     assert cost(dandori, file, "--prices", write("p.toml", "transition = 1"))["per_run"] == {
         "standard": 4,

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use chrono::DateTime;
-use dandori_asl::{Failure, Payload};
-use dandori_interpreter::Event;
-use serde_json::Value;
+use dandori_asl::{Definition, Failure, PathFilter, Payload, ResultPath, State};
+use dandori_engine::Status;
+use dandori_interpreter::{Detail, Event};
+use serde_json::{Value, json};
 
 /// An execution's events, oldest first, each with the state that it belongs to.
 #[derive(Debug)]
@@ -25,6 +26,17 @@ pub(crate) struct Step {
     pub details: Value,
     /// The size of the input or output that it carries.
     pub payload_bytes: usize,
+}
+
+/// One run of a Distributed Map, as its parent saw it.
+pub(crate) struct MapRun<'a> {
+    pub started: &'a Step,
+    /// Its items; zero if an `ItemReader` supplied them.
+    pub length: f64,
+    /// The event of its success or failure.
+    pub ended: Option<&'a Step>,
+    /// The state's output, if the run succeeded.
+    pub output: Option<Value>,
 }
 
 impl History {
@@ -82,7 +94,7 @@ impl History {
         }
     }
 
-    /// One of Dandori's own histories without the events' details, which are costly to render.
+    /// One of Dandori's own histories without most of the events' details, which are costly to render.
     pub(crate) fn outline(events: &[Event]) -> Self {
         let mut steps: Vec<Step> = Vec::with_capacity(events.len());
         for event in events {
@@ -94,17 +106,75 @@ impl History {
                 seconds: event.at.0 as f64 / 1000.0,
                 previous,
                 state: event.state_name().or(inherited).unwrap_or_default().to_owned(),
-                details: Value::Null,
+                details: match event.detail {
+                    Detail::Iteration { index, .. } => json!({ "index": index }),
+                    _ => Value::Null,
+                },
                 payload_bytes: event.payload().map_or(0, Payload::size),
             });
         }
         Self { steps }
     }
 
+    /// The Map state whose child this execution is, going by the state that it began in.
+    pub(crate) fn child_of<'d>(&self, definition: &'d Definition) -> Option<&'d State> {
+        let first = self.steps.iter().find(|step| step.is_entry())?;
+        Some(&definition[definition.find(&first.state)?.parent?])
+    }
+
+    /// The Map Runs, in the order they started.
+    pub(crate) fn map_runs(&self) -> Vec<MapRun<'_>> {
+        let mut runs: Vec<MapRun> = Vec::new();
+        // The run that each event is part of.
+        let mut parts: Vec<Option<usize>> = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            let mut part = step.previous.and_then(|previous| parts[previous]);
+            match (step.kind.as_str(), part.map(|number| &mut runs[number])) {
+                ("MapRunStarted", _) => {
+                    let length =
+                        self.before(step).next().and_then(|it| it.details["length"].as_f64());
+                    part = Some(runs.len());
+                    runs.push(MapRun {
+                        started: step,
+                        length: length.unwrap_or(0.0),
+                        ended: None,
+                        output: None,
+                    });
+                }
+                ("MapRunSucceeded" | "MapRunFailed", Some(run)) => run.ended = Some(step),
+                ("MapStateExited", Some(run)) => {
+                    let succeeded = run.ended.is_some_and(|it| it.kind == "MapRunSucceeded");
+                    run.output = succeeded.then(|| step.json("output").unwrap_or_default());
+                    part = None;
+                }
+                ("MapStateSucceeded", _) => {}
+                _ => part = None,
+            }
+            parts.push(part);
+        }
+        runs
+    }
+
     /// The events that `step` follows from, nearest first.
     pub(crate) fn before<'a>(&'a self, step: &Step) -> impl Iterator<Item = &'a Step> {
         let previous = |step: &Step| step.previous.map(|position| &self.steps[position]);
         std::iter::successors(previous(step), move |step| previous(step))
+    }
+}
+
+impl MapRun<'_> {
+    /// What the run gave its state, if that can be told from the state's output.
+    pub fn result(&self, definition: &Definition) -> Option<Value> {
+        let state = definition.find(&self.started.state)?;
+        let is_unchanged = state.result_selector.is_none()
+            && matches!(state.output_path, PathFilter::Whole)
+            && state.output.as_ref().is_none_or(|output| output.is_result());
+        let output = self.output.clone().filter(|_| is_unchanged)?;
+        match &state.result_path {
+            ResultPath::Replace => Some(output),
+            ResultPath::At(path) => path.take_from(output),
+            ResultPath::Discard => None,
+        }
     }
 }
 
@@ -117,6 +187,14 @@ fn seconds(timestamp: &Value) -> Option<f64> {
 impl Step {
     pub fn is_entry(&self) -> bool {
         self.kind.ends_with("StateEntered")
+    }
+
+    /// How the execution ended, if this event ends it.
+    pub fn ending(&self) -> Option<Status> {
+        match self.kind.strip_prefix("Execution")? {
+            "TimedOut" => Some(Status::TimedOut),
+            word => Status::parse(word),
+        }
     }
 
     /// What follows `Task`, `LambdaFunction` or `Activity`, in an event of an attempt.

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use dandori_asl::{Definition, Flow, Kind, Map, MapMode, Setting, State, StateId, Wait};
+use dandori_asl::{
+    Definition, Flow, ItemBatcher, Kind, Map, MapMode, Setting, State, StateId, Wait,
+};
 
 use super::{Children, StateUsage, Usage};
 
@@ -21,23 +23,36 @@ pub struct Assumptions {
     pub payload_bytes: f64,
 }
 
-struct Estimator<'a> {
-    definition: &'a Definition,
-    assume: Assumptions,
+pub(super) struct Estimator<'a> {
+    pub definition: &'a Definition,
+    pub assume: Assumptions,
 }
 
 impl Usage {
-    /// A run that takes the longest way to success, with no retries and no errors.
+    /// A run that takes the costliest way to success, with no retries and no errors.
     pub fn estimate(definition: &Definition, assume: Assumptions) -> Self {
-        Estimator { definition, assume }.execution(&definition.root)
+        Estimator { definition, assume }.flow(&definition.root)
     }
-}
 
-/// How many of a Map's iterations or children run at once.
-pub(super) fn concurrency(map: &Map, count: f64) -> f64 {
-    let most =
-        if map.mode == MapMode::Inline { INLINE_CONCURRENCY } else { DISTRIBUTED_CONCURRENCY };
-    count.min(fixed(&map.max_concurrency).unwrap_or(most).min(most) as f64).max(1.0)
+    /// Takes in the states and children of `other`, `times` over.
+    fn add(&mut self, other: Self, times: f64) {
+        let scale = |used: StateUsage| StateUsage {
+            entries: used.entries * times,
+            retries: used.retries * times,
+            iterations: used.iterations * times,
+            seconds: used.seconds * times,
+        };
+        self.states.extend(other.states.into_iter().map(|(name, used)| (name, scale(used))));
+        let children = other.children.into_iter();
+        self.children.extend(children.map(|it| Children { count: it.count * times, ..it }));
+        self.memory_bytes = self.memory_bytes.max(other.memory_bytes);
+    }
+
+    /// The states that it enters, those of children included.
+    fn weight(&self) -> f64 {
+        let children = self.children.iter().map(|it| it.count * it.each.weight());
+        self.states.values().map(|used| used.entries).chain(children).sum()
+    }
 }
 
 /// A constant other than zero, which means no limit.
@@ -48,81 +63,81 @@ fn fixed(setting: &Option<Setting<u64>>) -> Option<u64> {
     }
 }
 
+/// Whether every batch but the last has a number of items that the definition gives.
+pub(super) fn has_fixed_size(batcher: &ItemBatcher) -> bool {
+    fixed(&batcher.max_items).is_some() && batcher.max_input_bytes.is_none()
+}
+
+/// The iterations or children that this many items make.
+pub(super) fn child_count(map: &Map, items: f64) -> f64 {
+    let most = map.item_reader.as_ref().and_then(|reader| fixed(&reader.max_items));
+    let batch = map.item_batcher.as_ref().and_then(|batcher| fixed(&batcher.max_items));
+    (most.map_or(items, |most| items.min(most as f64)) / batch.unwrap_or(1) as f64).ceil()
+}
+
 impl Estimator<'_> {
-    fn execution(&self, flow: &Flow) -> Usage {
+    /// One pass through the flow.
+    pub fn flow(&self, flow: &Flow) -> Usage {
+        let mut entries: HashMap<StateId, Usage> =
+            flow.states.iter().map(|&id| (id, self.state(&self.definition[id]))).collect();
+        let loops = self.definition.loops(flow);
+        let looping: HashSet<_> = loops.iter().flatten().collect();
+        let rounds = |id: StateId| if looping.contains(&id) { self.assume.rounds } else { 1.0 };
+        let weight = |id| entries.get(&id).map_or(0.0, Usage::weight) * rounds(id);
+        let mut visited = self.costliest_path(flow, weight);
+        for members in &loops {
+            if members.iter().any(|id| visited.contains(id)) {
+                visited.extend(members);
+            }
+        }
         let mut usage = Usage { memory_bytes: self.assume.payload_bytes, ..Usage::default() };
-        usage.seconds = self.flow(flow, 1.0, &mut usage);
+        for &id in flow.states.iter().filter(|id| visited.contains(id)) {
+            let entry = entries.remove(&id).unwrap_or_default();
+            usage.seconds += entry.seconds * rounds(id);
+            usage.add(entry, rounds(id));
+        }
         usage
     }
 
-    /// Adds `passes` passes through the flow, and gives the seconds that one takes.
-    fn flow(&self, flow: &Flow, passes: f64, usage: &mut Usage) -> f64 {
-        let mut visits: HashMap<StateId, f64> =
-            self.longest_path(flow).into_iter().map(|id| (id, 1.0)).collect();
-        for members in self.definition.loops(flow) {
-            if members.iter().any(|id| visits.contains_key(id)) {
-                visits.extend(members.into_iter().map(|id| (id, self.assume.rounds)));
-            }
-        }
-        let visited =
-            flow.states.iter().filter_map(|id| Some((&self.definition[*id], *visits.get(id)?)));
-        visited.map(|(state, visits)| visits * self.state(state, passes * visits, usage)).sum()
-    }
-
-    fn state(&self, state: &State, entries: f64, usage: &mut Usage) -> f64 {
-        let mut iterations = 0.0;
-        let seconds = match &state.kind {
-            Kind::Wait(Wait::Seconds(Setting::Fixed(seconds))) => *seconds as f64,
-            Kind::Task(_) | Kind::Wait(_) => self.assume.task_seconds,
+    /// One entry into the state.
+    fn state(&self, state: &State) -> Usage {
+        let (mut usage, mut iterations) = (Usage::default(), 0.0);
+        match &state.kind {
+            Kind::Wait(Wait::Seconds(Setting::Fixed(seconds))) => usage.seconds = *seconds as f64,
+            Kind::Task(_) | Kind::Wait(_) => usage.seconds = self.assume.task_seconds,
             Kind::Parallel(parallel) => {
-                usage.memory_bytes = usage
-                    .memory_bytes
-                    .max(self.assume.payload_bytes * parallel.branches.len() as f64);
-                parallel
-                    .branches
-                    .iter()
-                    .map(|branch| self.flow(branch, entries, usage))
-                    .fold(0.0, f64::max)
+                usage.memory_bytes = self.assume.payload_bytes * parallel.branches.len() as f64;
+                for branch in parallel.branches.iter().map(|branch| self.flow(branch)) {
+                    usage.seconds = usage.seconds.max(branch.seconds);
+                    usage.add(branch, 1.0);
+                }
             }
             Kind::Map(map) => {
-                let count = self.iterations(map);
-                let each = if map.mode == MapMode::Inline {
-                    iterations = entries * count;
-                    usage.memory_bytes =
-                        usage.memory_bytes.max(self.assume.payload_bytes * concurrency(map, count));
-                    self.flow(&map.processor, iterations, usage)
+                let constant = map.items.as_ref().and_then(|items| items.as_constant()?.as_array());
+                let items = constant.map_or(self.assume.items, |items| items.len() as f64);
+                let (count, each) = (child_count(map, items), self.flow(&map.processor));
+                let is_inline = map.mode == MapMode::Inline;
+                let most = if is_inline { INLINE_CONCURRENCY } else { DISTRIBUTED_CONCURRENCY };
+                let at_once = fixed(&map.max_concurrency).unwrap_or(most).min(most);
+                usage.seconds = each.seconds * (count / at_once as f64).ceil();
+                if is_inline {
+                    (iterations, usage.memory_bytes) = (count, self.assume.payload_bytes * count);
+                    usage.add(each, count);
                 } else {
-                    let child = self.execution(&map.processor);
-                    let seconds = child.seconds;
-                    usage.children.push(Children::new(
-                        self.definition,
-                        &state.name,
-                        entries * count,
-                        child,
-                    ));
-                    seconds
-                };
-                each * (count / concurrency(map, count)).ceil()
+                    usage.children.push(Children::new(self.definition, &state.name, count, each));
+                }
             }
-            _ => 0.0,
-        };
-        let used = StateUsage { entries, retries: 0.0, iterations, seconds: seconds * entries };
+            _ => {}
+        }
+        let used = StateUsage { entries: 1.0, retries: 0.0, iterations, seconds: usage.seconds };
         usage.states.insert(state.name.to_string(), used);
-        seconds
+        usage
     }
 
-    fn iterations(&self, map: &Map) -> f64 {
-        let constant = map.items.as_ref().and_then(|items| items.as_constant()?.as_array());
-        let items = constant.map_or(self.assume.items, |items| items.len() as f64);
-        let most = map.item_reader.as_ref().and_then(|reader| fixed(&reader.max_items));
-        let batch = map.item_batcher.as_ref().and_then(|batcher| fixed(&batcher.max_items));
-        (most.map_or(items, |most| items.min(most as f64)) / batch.unwrap_or(1) as f64).ceil()
-    }
-
-    /// The path with the most states that repeats none, to a successful end if there is one.
-    fn longest_path(&self, flow: &Flow) -> Vec<StateId> {
-        // For each finished state: whether its best path succeeds, that path's length, and its next state.
-        let mut best: HashMap<StateId, (bool, usize, Option<StateId>)> = HashMap::new();
+    /// The states of the heaviest path that repeats none, to a successful end if there is one.
+    fn costliest_path(&self, flow: &Flow, weight: impl Fn(StateId) -> f64) -> HashSet<StateId> {
+        // For each finished state: whether its best path succeeds, that path's weight, and its next state.
+        let mut best: HashMap<StateId, (bool, u64, Option<StateId>)> = HashMap::new();
         let mut seen = HashSet::from([flow.start]);
         let mut stack = vec![(flow.start, self.definition[flow.start].onward())];
         while let Some((id, onward)) = stack.last_mut() {
@@ -134,8 +149,9 @@ impl Estimator<'_> {
             let ends_well = state.onward().next().is_none() && !matches!(state.kind, Kind::Fail(_));
             let ways = state
                 .onward()
-                .filter_map(|next| best.get(&next).map(|it| (it.0, it.1 + 1, Some(next))));
-            best.insert(*id, ways.max().unwrap_or((ends_well, 1, None)));
+                .filter_map(|next| best.get(&next).map(|it| (it.0, it.1, Some(next))));
+            let (succeeds, rest, next) = ways.max().unwrap_or((ends_well, 0, None));
+            best.insert(*id, (succeeds, rest.saturating_add(weight(*id) as u64), next));
             stack.pop();
         }
         std::iter::successors(Some(flow.start), |id| best.get(id)?.2).collect()

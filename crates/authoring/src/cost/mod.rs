@@ -6,6 +6,7 @@
 mod advice;
 mod estimate;
 mod prices;
+mod recorded;
 mod usage;
 
 pub use advice::{Advice, advise, express_obstacles};

@@ -60,20 +60,23 @@ impl Usage {
     /// Measures an execution without its children.
     pub fn of_history(history: &History) -> Self {
         let mut usage = Self::default();
-        let (mut payload_bytes, mut width) = (0, 1.0_f64);
+        // The most branches or iterations of any state, and the branches that each start has led to.
+        let (mut payload_bytes, mut width, mut branches) = (0, 1, HashMap::new());
         // When each visit that is under way began.
         let mut open: HashMap<&str, Vec<f64>> = HashMap::new();
         for step in &history.steps {
             payload_bytes = step.payload_bytes.max(payload_bytes);
             let begins_attempt = step.attempt_stage() == Some("Scheduled")
                 || matches!(step.kind.as_str(), "MapStateStarted" | "ParallelStateStarted");
-            if step.state.is_empty() {
-                continue;
-            }
+            let previous = history.before(step).next();
             let state = usage.states.entry(step.state.clone()).or_default();
             if step.is_entry() {
                 state.entries += 1.0;
                 open.entry(&step.state).or_default().push(step.seconds);
+                if previous.is_some_and(|it| it.kind == "ParallelStateStarted") {
+                    width = width
+                        .max(*branches.entry(step.previous).and_modify(|it| *it += 1).or_insert(1));
+                }
             } else if step.kind.ends_with("StateExited") {
                 state.seconds += open
                     .get_mut(&*step.state)
@@ -81,15 +84,14 @@ impl Usage {
                     .map_or(0.0, |at| step.seconds - at);
             } else if step.kind == "MapIterationStarted" {
                 state.iterations += 1.0;
-            } else if begins_attempt && !history.before(step).next().is_some_and(|it| it.is_entry())
-            {
+                width = width.max(step.details["index"].as_u64().unwrap_or(0).saturating_add(1));
+            } else if begins_attempt && !previous.is_some_and(|it| it.is_entry()) {
                 state.retries += 1.0;
             }
-            width = width.max(open.get(&*step.state).map_or(0, Vec::len) as f64);
         }
         let (first, last) = (history.steps.first(), history.steps.last());
         usage.seconds = first.zip(last).map_or(0.0, |(first, last)| last.seconds - first.seconds);
-        usage.memory_bytes = payload_bytes as f64 * width;
+        usage.memory_bytes = payload_bytes as f64 * width as f64;
         usage
     }
 
@@ -98,15 +100,12 @@ impl Usage {
         Self::of_history(&History::outline(events))
     }
 
-    /// Measures a test case. Mocks answer at once, so each call is taken to last `task_seconds`.
-    pub fn of_run(definition: &Definition, run: &Run, task_seconds: f64) -> Self {
-        let measure =
-            |events: &[Event]| Self::of_events(events).with_task_time(definition, task_seconds);
-        let children = run
-            .children
-            .iter()
-            .map(|(state, events)| Children::new(definition, state, 1.0, measure(events)));
-        Self { children: children.collect(), ..measure(&run.events) }
+    /// Measures a test case.
+    pub fn of_run(definition: &Definition, run: &Run) -> Self {
+        let children = run.children.iter();
+        let children = children
+            .map(|(state, events)| Children::new(definition, state, 1.0, Self::of_events(events)));
+        Self { children: children.collect(), ..Self::of_events(&run.events) }
     }
 
     /// Adds the starts of Map Runs' children, but not what they use themselves.
@@ -114,24 +113,6 @@ impl Usage {
         for run in runs {
             let started = run.executions.total() - run.executions.pending;
             self.states.entry(run.state.clone()).or_default().entries += started as f64;
-        }
-        self
-    }
-
-    fn with_task_time(mut self, definition: &Definition, task_seconds: f64) -> Self {
-        let tasks = definition.states().iter().filter(|state| matches!(state.kind, Kind::Task(_)));
-        for task in tasks {
-            let Some(used) = self.states.get(&*task.name).copied() else { continue };
-            let mut seconds = (used.entries + used.retries) * task_seconds;
-            for state in definition.lineage(task) {
-                let used = self.states.entry(state.name.to_string()).or_default();
-                if let Kind::Map(map) = &state.kind {
-                    seconds /=
-                        super::estimate::concurrency(map, used.iterations / used.entries.max(1.0));
-                }
-                used.seconds += seconds;
-            }
-            self.seconds += seconds;
         }
         self
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use dandori_asl::source::from_yaml;
 use dandori_asl::{Definition, Kind, State, closest, parse_timestamp};
@@ -21,16 +22,16 @@ pub struct Suite {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub definition: Option<String>,
     /// Which state machine of a template.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<String>,
     /// Values for placeholders.
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub set: BTreeMap<String, String>,
     /// A Step Functions Local mock file, relative to the case file.
     #[serde(skip_serializing)]
     pub mock_config: Option<String>,
     /// For the states that a case does not mock itself.
-    #[serde(default, skip_serializing)]
+    #[serde(default, deserialize_with = "even_blank", skip_serializing)]
     pub mocks: Mocks,
     pub cases: Vec<Case>,
 }
@@ -43,6 +44,9 @@ pub type Mocks = IndexMap<String, Responses>;
 #[serde(deny_unknown_fields)]
 pub struct Case {
     pub name: String,
+    /// A Map state, one of whose children runs in place of the whole machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child_of: Option<String>,
     #[serde(default, deserialize_with = "even_null")]
     pub input: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,10 +58,13 @@ pub struct Case {
     /// The test case of the mock file that answers the states not mocked here.
     #[serde(skip_serializing)]
     pub test_case: Option<String>,
-    #[serde(default, skip_serializing_if = "Mocks::is_empty")]
+    #[serde(default, deserialize_with = "even_blank", skip_serializing_if = "Mocks::is_empty")]
     pub mocks: Mocks,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "even_blank")]
     pub expect: Expectation,
+    /// How long a call takes if its mock does not say.
+    #[serde(skip)]
+    pub task_time: Duration,
 }
 
 /// A state's responses in order, written as a list or as one alone.
@@ -89,6 +96,9 @@ pub struct Response {
     pub items: Option<Vec<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub times: Option<NonZeroU32>,
+    /// How much virtual time the call takes, such as `1m 30s`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
 }
 
 /// What must be true of an execution. Whatever is left out is not checked, bar the status.
@@ -123,6 +133,13 @@ pub struct Expectation {
 
 fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
+}
+
+/// A key with nothing under it, as when all its lines are commented out.
+fn even_blank<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// By hand because an untagged enum would lose the line of a mistake.
@@ -177,9 +194,15 @@ impl Case {
         for name in expect.visits.keys().chain(expect.calls.keys()) {
             find(definition, name)?;
         }
-        for (name, Responses(responses)) in &self.mocks {
+        if let Some(name) = &self.child_of
+            && !matches!(find(definition, name)?.kind, Kind::Map(_))
+        {
+            return Err(format!("child_of must name a Map state, which {name:?} is not"));
+        }
+        for (name, responses) in &self.mocks {
             let state = find(definition, name)?;
-            let problem = responses.iter().find_map(|response| response.problem(state));
+            let is_call = matches!(state.kind, Kind::Task(_)) || responses.replace_map_run(state);
+            let problem = responses.0.iter().find_map(|response| response.problem(state, is_call));
             problem.map_or(Ok(()), |problem| Err(format!("the mock of {name:?} {problem}")))?;
         }
         let is_status =
@@ -208,7 +231,7 @@ fn find<'a>(definition: &'a Definition, name: &str) -> Result<&'a State, String>
 }
 
 impl Response {
-    fn problem(&self, state: &State) -> Option<&'static str> {
+    fn problem(&self, state: &State, is_call: bool) -> Option<&'static str> {
         let answers =
             [self.result.is_some(), self.throw.is_some(), self.timeout, self.items.is_some()];
         Some(match &state.kind {
@@ -216,15 +239,19 @@ impl Response {
                 "needs exactly one of return, throw, timeout and items"
             }
             _ if self.cause.is_some() && self.throw.is_none() => "has a cause but no throw",
-            Kind::Task(_) if self.items.is_none() => return None,
-            Kind::Task(_) => "has items, which only a Map's ItemReader takes",
-            Kind::Map(map)
-                if map.item_reader.is_some() && self.result.is_none() && !self.timeout =>
-            {
-                return None;
+            _ if self.after.as_deref().is_some_and(|it| humantime::parse_duration(it).is_err()) => {
+                "has an after that is not a duration such as \"1m 30s\""
             }
-            Kind::Map(map) if map.item_reader.is_some() => "must have items or throw",
-            _ => "is of no use: only a Task, or a Map with an ItemReader, can be mocked",
+            _ if is_call && self.items.is_none() => return None,
+            _ if is_call => {
+                "has items, which only a Map's ItemReader takes, and never beside return or after"
+            }
+            Kind::Map(map) if map.item_reader.is_none() => {
+                "is of no use: mock the tasks inside an inline Map"
+            }
+            Kind::Map(_) if self.timeout => "must have items, return or throw",
+            Kind::Map(_) => return None,
+            _ => "is of no use: only a Task or a Distributed Map can be mocked",
         })
     }
 }

@@ -34,9 +34,9 @@ impl Tally {
 
 impl Coverage {
     /// What these runs of the definition reached between them.
-    pub fn of(definition: &Definition, runs: &[Run]) -> Self {
+    pub fn of<'a>(definition: &Definition, runs: impl Iterator<Item = &'a Run>) -> Self {
         let (mut entered, mut left) = (HashSet::new(), HashSet::new());
-        for event in runs.iter().flat_map(Run::all_events) {
+        for event in runs.flat_map(Run::all_events) {
             match &event.detail {
                 Detail::StateEntered { name, .. } => _ = entered.insert(name),
                 Detail::StateExited { name, route, .. } => {

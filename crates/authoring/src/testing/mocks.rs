@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use dandori_asl::{Definition, Failure, Kind, Pattern, Payload};
@@ -22,6 +23,7 @@ pub(super) struct World {
     pub definition: Arc<Definition>,
     pub mocks: Mocks,
     pub fallback: Option<Fallback>,
+    pub task_time: Duration,
     pub record: Mutex<Record>,
 }
 
@@ -87,15 +89,19 @@ impl Tasks for World {
             Some(response) if response.timeout && self.awaits_token(state) => {
                 Reply::Returned(Payload::empty())
             }
-            Some(response) => Reply::Completed(
-                response.result.clone().map(Payload::from).ok_or_else(|| response.failure()),
-            ),
+            Some(response) => {
+                let delay =
+                    response.after.as_deref().and_then(|it| humantime::parse_duration(it).ok());
+                let result =
+                    response.result.clone().map(Payload::from).ok_or_else(|| response.failure());
+                Reply::Delayed(delay.unwrap_or(self.task_time), result)
+            }
             None => {
                 let answer = self
                     .fallback
                     .as_ref()
                     .and_then(|fallback| fallback(state, task.call.invocation));
-                Reply::Completed(answer.ok_or_else(|| self.unanswered(state, input))?)
+                Reply::Delayed(self.task_time, answer.ok_or_else(|| self.unanswered(state, input))?)
             }
         };
         gate.open().await;

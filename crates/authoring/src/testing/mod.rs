@@ -8,6 +8,7 @@ mod mocks;
 mod replay;
 mod report;
 mod run;
+mod stage;
 
 pub use case::{Case, Expectation, Mocks, Response, Responses, Suite};
 pub use check::{Mismatch, check};

@@ -2,20 +2,16 @@
 
 use std::collections::HashSet;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
+use dandori_asl::Definition;
+use dandori_engine::Status;
 use dandori_interpreter::Timestamp;
-use indexmap::IndexMap;
-use serde_json::Value;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
 
-use super::{Case, Expectation, Response, Responses, Suite};
+use super::{Case, Expectation, Mocks, Response, Responses, Suite};
 use crate::history::{History, Step};
-
-const ENDINGS: [(&str, &str); 4] = [
-    ("ExecutionSucceeded", "SUCCEEDED"),
-    ("ExecutionFailed", "FAILED"),
-    ("ExecutionTimedOut", "TIMED_OUT"),
-    ("ExecutionAborted", "ANY"),
-];
 
 /// One attempt of a Task state.
 struct Attempt {
@@ -24,54 +20,103 @@ struct Attempt {
     is_in_map: bool,
 }
 
-/// The text of a case file in which each task answers as it did in the history, up to its first
-/// ending. `definition` is the file that the case is for.
-pub fn replay(history: &History, definition: Option<String>) -> Result<String, String> {
-    let ending_of =
-        |step: &Step| ENDINGS.iter().find(|(kind, _)| *kind == step.kind).map(|it| it.1);
-    let end = history.steps.iter().position(|step| ending_of(step).is_some());
-    let steps = &history.steps[..end.map_or(history.steps.len(), |end| end + 1)];
+/// The text of a case file in which each task answers as it did in the history, and as slowly, up
+/// to the execution's first ending. `suite` names the `definition` that the case is for.
+pub fn replay(
+    mut history: History,
+    suite: Suite,
+    definition: Option<&Definition>,
+) -> Result<String, String> {
+    if let Some(end) = history.steps.iter().position(|step| step.ending().is_some()) {
+        history.steps.truncate(end + 1);
+    }
+    let steps = &history.steps;
     let (first, last) = steps.first().zip(steps.last()).ok_or("it has no events")?;
     let input = first
         .json("input")
         .ok_or("it has no execution data; leave out --no-include-execution-data")?;
 
+    // A call that was cut short must outlast the replay too, or it would decide the outcome.
+    let unfinished = Response {
+        throw: Some("States.Runtime".to_owned()),
+        cause: Some(
+            "This call had not ended in the recorded execution; give it a result.".to_owned(),
+        ),
+        after: duration(last.seconds - first.seconds + 1.0),
+        ..Response::default()
+    };
     let outputs: Vec<Value> = steps
         .iter()
-        .filter(|it| it.attempt_stage().is_some())
+        .filter(|it| it.attempt_stage().is_some() || it.kind == "MapStateExited")
         .filter_map(|it| it.json("output"))
         .collect();
     let mut known = HashSet::new();
     outputs.iter().chain([&input]).for_each(|value| collect_strings(value, &mut known));
-    let mocks = attempts(history, steps)
+    let mut mocks: Mocks = attempts(&history, &unfinished)
         .into_iter()
-        .map(|(state, attempts)| (state, responses(attempts, &known)));
-    let mocks = mocks.collect();
+        .map(|(state, attempts)| (state, responses(attempts, &known)))
+        .collect();
+    let mut notes = vec!["The expectations are what happened; change them to what should have."];
+    for run in history.map_runs() {
+        let result = definition.map_or(run.output.clone(), |definition| run.result(definition));
+        notes.push(
+            "A Distributed Map is mocked whole. Each child has its own history, which replays too.",
+        );
+        if run.output.is_some() && (result.is_none() || definition.is_none()) {
+            notes.push(
+                "A history has a Map's output and not its result, so check what that mock returns.",
+            );
+        }
+        let response = run.ended.map_or_else(
+            || unfinished.clone(),
+            |ended| Response {
+                after: duration((ended.seconds - run.started.seconds).max(0.001)),
+                ..answer(ended, || result.unwrap_or(json!([])))
+            },
+        );
+        mocks.entry(run.started.state.clone()).or_default().0.push(response);
+    }
 
-    let status = ending_of(last).unwrap_or("ANY");
+    let status = last.ending().filter(|&status| status != Status::Aborted);
     let expect = Expectation {
-        status: Some(status.to_owned()),
-        output: last.json("output").filter(|_| status == "SUCCEEDED"),
-        error: last.failure().error.filter(|_| status == "FAILED"),
-        path: (status != "ANY").then(|| top_level_path(steps)),
+        status: Some(status.map_or("ANY", Status::as_str).to_owned()),
+        output: last.json("output").filter(|_| status == Some(Status::Succeeded)),
+        error: last.failure().error.filter(|_| status == Some(Status::Failed)),
+        path: status.map(|_| top_level_path(steps)),
         ..Expectation::default()
     };
-    let start_time = Some(Timestamp((first.seconds * 1000.0).round() as i64).to_string());
     let case = Case {
         name: "replay".to_owned(),
+        child_of: definition.and_then(|it| Some(history.child_of(it)?.name.to_string())),
         input: Some(input),
-        start_time,
+        start_time: Some(Timestamp((first.seconds * 1000.0).round() as i64).to_string()),
         mocks,
         expect,
         ..Case::default()
     };
-    let mut text =
-        "# The expectations are what happened; change them to what should have.\n".to_owned();
-    if steps.iter().any(|step| step.kind == "MapRunStarted") {
-        text += "# A Distributed Map's children have their own histories, so their tasks and the items still need mocks.\n";
+    let notes: String =
+        IndexSet::<_>::from_iter(notes).iter().map(|note| format!("# {note}\n")).collect();
+    let cases = serde_saphyr::to_string(&Suite { cases: vec![case], ..suite });
+    Ok(notes + &cases.map_err(|error| error.to_string())?)
+}
+
+/// As `after` takes it, unless it is no time at all.
+fn duration(seconds: f64) -> Option<String> {
+    let duration = Duration::from_millis((seconds * 1000.0).round() as u64);
+    (!duration.is_zero()).then(|| humantime::format_duration(duration).to_string())
+}
+
+/// The response that ends a call as this event did.
+fn answer(ended: &Step, result: impl FnOnce() -> Value) -> Response {
+    if ended.kind.ends_with("Succeeded") {
+        return Response { result: Some(result()), ..Response::default() };
     }
-    let suite = Suite { definition, cases: vec![case], ..Suite::default() };
-    Ok(text + &serde_saphyr::to_string(&suite).map_err(|error| error.to_string())?)
+    let failure = ended.failure();
+    Response {
+        throw: Some(failure.error.unwrap_or_default()),
+        cause: failure.cause,
+        ..Response::default()
+    }
 }
 
 fn top_level_path(steps: &[Step]) -> Vec<String> {
@@ -88,45 +133,36 @@ fn top_level_path(steps: &[Step]) -> Vec<String> {
 }
 
 /// Each state's attempts, in the order they were scheduled.
-fn attempts(history: &History, steps: &[Step]) -> IndexMap<String, Vec<Attempt>> {
+fn attempts(history: &History, unfinished: &Response) -> IndexMap<String, Vec<Attempt>> {
     let is_scheduling =
-        |step: &Step| matches!(step.attempt_stage(), Some("Scheduled" | "ScheduleFailed"));
+        |step: &&Step| matches!(step.attempt_stage(), Some("Scheduled" | "ScheduleFailed"));
     let mut scheduled: IndexMap<*const Step, (&Step, Attempt)> = IndexMap::new();
     let mut open_maps = 0_usize;
-    for step in steps {
+    for step in &history.steps {
         match step.kind.as_str() {
             "MapStateEntered" => open_maps += 1,
             "MapStateExited" => open_maps = open_maps.saturating_sub(1),
             _ => {}
         }
-        if is_scheduling(step) {
+        if is_scheduling(&step) {
             let input = step.json("parameters").or(step.json("input")).unwrap_or_default();
-            // One that never ended was cut short by the end of its branch or execution.
-            let response =
-                Response { throw: Some("States.Timeout".to_owned()), ..Response::default() };
-            scheduled.insert(step, (step, Attempt { input, response, is_in_map: open_maps > 0 }));
+            let attempt = Attempt { input, response: unfinished.clone(), is_in_map: open_maps > 0 };
+            scheduled.insert(step, (step, attempt));
         }
-        let response = match step.attempt_stage() {
-            Some("Succeeded") => Response {
-                result: Some(step.json("output").unwrap_or_default()),
-                ..Response::default()
-            },
-            Some(stage) if stage.ends_with("Failed") || stage == "TimedOut" => {
-                let failure = step.failure();
-                Response {
-                    throw: Some(failure.error.unwrap_or_default()),
-                    cause: failure.cause,
-                    ..Response::default()
-                }
-            }
-            _ => continue,
-        };
-        let origin =
-            [step].into_iter().chain(history.before(step)).find(|step| is_scheduling(step));
-        if let Some((_, attempt)) =
-            origin.and_then(|origin| scheduled.get_mut(&std::ptr::from_ref(origin)))
+        let stage = step.attempt_stage().unwrap_or_default();
+        if (stage.ends_with("Failed") || matches!(stage, "Succeeded" | "TimedOut"))
+            && let Some(origin) = [step].into_iter().chain(history.before(step)).find(is_scheduling)
+            && let Some((_, attempt)) = scheduled.get_mut(&std::ptr::from_ref(origin))
         {
-            attempt.response = response;
+            // A mock sends no heartbeats and waits for no worker, so it must answer within the limits.
+            let limits = ["timeoutInSeconds", "heartbeatInSeconds"].into_iter();
+            let limits = limits
+                .filter_map(|key| origin.details[key].as_f64())
+                .filter(|_| stage != "TimedOut");
+            let seconds =
+                limits.map(|limit| limit - 0.001).fold(step.seconds - origin.seconds, f64::min);
+            let response = answer(step, || step.json("output").unwrap_or_default());
+            attempt.response = Response { after: duration(seconds), ..response };
         }
     }
     let mut by_state: IndexMap<String, Vec<Attempt>> = IndexMap::new();

@@ -13,7 +13,7 @@ use dandori_interpreter::{Event, Timestamp};
 use dandori_store::Store;
 
 use super::mocks::World;
-use super::{Case, Fallback};
+use super::{Case, Fallback, stage};
 
 /// 2030-01-01T00:00:00Z, when a case starts unless it says otherwise.
 const DEFAULT_START: Timestamp = Timestamp(1_893_456_000_000);
@@ -67,6 +67,7 @@ pub async fn run(
         definition,
         mocks: case.mocks.clone(),
         fallback,
+        task_time: case.task_time,
         record: Default::default(),
     });
     let start = case.start_time.as_deref().and_then(parse_timestamp);
@@ -96,8 +97,9 @@ async fn execute(
     case: &Case,
     world: &World,
 ) -> dandori_engine::Result<Run> {
-    let name = subject.name.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "-");
-    let machine = engine.deploy(&format!("{name:.80}"), &subject.text, subject.express).await?;
+    let (text, express) = stage::machine(subject, case)
+        .map_err(|error| dandori_engine::Error::Fault(error.to_string()))?;
+    let machine = engine.deploy(&subject.name, &text, express).await?;
     let input = case.input.clone().map_or_else(Payload::empty, Payload::from);
     let name = Some(case.execution_name.clone().unwrap_or_else(|| "test".to_owned()));
     let execution =

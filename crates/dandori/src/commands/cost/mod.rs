@@ -7,9 +7,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::{Context as _, anyhow, ensure};
 use dandori_asl::Definition;
 use dandori_authoring::cost::{Assumptions, Prices, Usage};
+use dandori_authoring::testing::Subject;
 
 use self::report::Report;
 use super::test::{read_history, suite};
@@ -32,9 +33,9 @@ pub struct Args {
     /// Price the first test case whose name contains this
     #[arg(long, value_name = "TEXT")]
     case: Option<String>,
-    /// Price this output of `aws stepfunctions get-execution-history`
+    /// Price this output of `aws stepfunctions get-execution-history`; repeat it to add Distributed Map children's
     #[arg(long, value_name = "FILE", conflicts_with = "case")]
-    history: Option<PathBuf>,
+    history: Vec<PathBuf>,
     /// The items of each Map
     #[arg(long, value_name = "N", default_value_t = 100)]
     items: u32,
@@ -85,9 +86,14 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
         None => (Prices::default(), "us-east-1".to_owned()),
     };
     let path = Path::new(subject);
+    let is_case = args.case.is_some() || suite::is_case_file(path);
+    ensure!(
+        args.history.is_empty() || !(is_case || subject.starts_with("arn:")),
+        "--history goes with a definition, not with a case file or an ARN"
+    );
     let mut measured = if subject.starts_with("arn:") {
         context.block_on(server::measure(subject, context))?
-    } else if args.case.is_some() || suite::is_case_file(path) {
+    } else if is_case {
         context.block_on(of_case(path, &args))?
     } else {
         of_definition(path, &args)?
@@ -103,22 +109,25 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
 fn of_definition(path: &Path, args: &Args) -> anyhow::Result<Measured> {
     let loaded = args.definition.with_stand_ins().load(path)?;
     let definition = loaded.definition;
-    let (usage, assumptions) = match &args.history {
-        Some(file) => {
-            let note = "the recorded execution, without the children of Distributed Maps, which have their own histories";
-            (Usage::of_history(&read_history(file)?), vec![note.to_owned()])
+    let assume = Assumptions {
+        items: args.items.into(),
+        rounds: args.rounds.into(),
+        task_seconds: args.task_time.as_secs_f64(),
+        payload_bytes: args.payload.as_u64() as f64,
+    };
+    let histories = args.history.iter().map(|file| read_history(file));
+    let (usage, assumptions) = match &histories.collect::<Result<Vec<_>, _>>()?[..] {
+        [history, children @ ..] => {
+            let (usage, mut notes) = Usage::of_recording(&definition, history, children, assume)
+                .map_err(anyhow::Error::msg)?;
+            notes.insert(0, "the recorded execution's own events and times".to_owned());
+            (usage, notes)
         }
-        None => {
-            let assume = Assumptions {
-                items: args.items.into(),
-                rounds: args.rounds.into(),
-                task_seconds: args.task_time.as_secs_f64(),
-                payload_bytes: args.payload.as_u64() as f64,
-            };
+        [] => {
             let has_map = definition.states().iter().any(|state| state.kind.name() == "Map");
             let has_loop = definition.flows().any(|flow| !definition.loops(flow).is_empty());
             let notes = [
-                Some("the longest way to success, with no errors or retries".to_owned()),
+                Some("the costliest way to success, with no errors or retries".to_owned()),
                 has_map.then(|| format!("{} items for each Map (--items)", args.items)),
                 has_loop.then(|| format!("{} rounds of each loop (--rounds)", args.rounds)),
                 Some(format!("{} for each task and computed wait (--task-time)", args.task_time)),
@@ -137,21 +146,21 @@ fn of_definition(path: &Path, args: &Args) -> anyhow::Result<Measured> {
 }
 
 async fn of_case(path: &Path, args: &Args) -> anyhow::Result<Measured> {
-    let suite = suite::Prepared::load(path, &args.definition, None)?;
+    let mut suite = suite::Prepared::load(path, &args.definition, None)?;
     let text = args.case.as_deref().unwrap_or_default();
-    let case = suite.cases.iter().find(|case| case.name.contains(text));
-    let case = case.with_context(|| format!("no case's name contains {text:?}"))?;
-    let run = suite.run(case).await.and_then(|run| run.answered());
+    let case = suite.cases.drain(..).find(|case| case.name.contains(text));
+    let mut case = case.with_context(|| format!("no case's name contains {text:?}"))?;
+    case.task_time = args.task_time.into();
+    let run = suite.run(&case).await.and_then(|run| run.answered());
     let run = run.map_err(|problem| anyhow!("the case {:?} cannot run: {problem}", case.name))?;
-    let subject = &suite.subject;
-    Ok(Measured {
-        definition: subject.definition.clone(),
-        definition_bytes: subject.text.len(),
-        express: subject.express,
-        usage: Usage::of_run(&subject.definition, &run, args.task_time.as_secs_f64()),
-        assumptions: vec![
-            format!("the path, retries and waits of the case {:?}", case.name),
-            format!("{} for each call of a task (--task-time)", args.task_time),
-        ],
-    })
+    let Subject { definition, text, express, .. } = suite.subject;
+    let mut assumptions = vec![
+        format!("the path, retries and waits of the case {:?}", case.name),
+        format!("{} for each call whose mock has no `after` (--task-time)", args.task_time),
+    ];
+    assumptions.extend(case.mocked_map_runs(&definition).iter().map(|state| {
+        format!("nothing for the children of {state:?}, since the case mocks that Map whole")
+    }));
+    let usage = Usage::of_run(&definition, &run);
+    Ok(Measured { definition, definition_bytes: text.len(), express, usage, assumptions })
 }

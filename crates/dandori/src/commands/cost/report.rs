@@ -76,7 +76,7 @@ impl Report {
         );
         let billed = [
             Some(format!(
-                "Standard: {} transitions, counting start, end and {} retries",
+                "Standard: {} transitions, counting start and end; retries among them: {}",
                 self.transitions, self.retries
             )),
             Some(format!("Express: {} s at {} MB", self.express_seconds, self.express_megabytes)),

@@ -8,8 +8,9 @@ use std::time::Instant;
 
 use anyhow::{Context as _, anyhow, bail, ensure};
 use dandori_authoring::history::History;
-use dandori_authoring::testing::{self, CaseReport, Coverage, Mismatch, Report, SuiteReport};
-
+use dandori_authoring::testing::{
+    self, CaseReport, Coverage, Mismatch, Report, Run, Suite, SuiteReport,
+};
 use futures::{StreamExt, stream};
 
 use self::suite::Prepared;
@@ -25,7 +26,7 @@ Examples:
   dandori test order.asl.yaml --case declined
   dandori test workflows --junit report.xml --require-coverage
   dandori test order.asl.json --mock-config MockConfigFile.json
-  dandori test --from-history history.json order.asl.yaml > order.test.yaml")]
+  dandori test --from-history history.json order.asl.yaml > incident.test.yaml")]
 pub struct Args {
     /// Case files (NAME.test.yaml), their definitions, or folders to search [default: .]
     #[arg(value_name = "PATH")]
@@ -51,11 +52,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
     if let Some(file) = &args.from_history {
-        ensure!(args.paths.len() <= 1, "--from-history takes one definition at most");
-        let definition = args.paths.first().map(|path| path.display().to_string());
-        let text = testing::replay(&read_history(file)?, definition)
-            .map_err(|problem| anyhow!("cannot replay {}: {problem}", file.display()))?;
-        io::stdout().write_all(text.as_bytes())?;
+        io::stdout().write_all(replay(file, &args)?.as_bytes())?;
         return Ok(Verdict::Yes);
     }
     let mut suites = Vec::new();
@@ -85,6 +82,20 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
     Ok((report.failed == 0 && is_covered).into())
 }
 
+fn replay(file: &Path, args: &Args) -> anyhow::Result<String> {
+    ensure!(args.paths.len() <= 1, "--from-history takes one definition at most");
+    let (path, options) = (args.paths.first(), &args.definition);
+    let loaded = path.map(|path| options.with_stand_ins().load(path)).transpose()?;
+    let suite = Suite {
+        definition: path.map(|path| path.display().to_string()),
+        machine: options.machine.clone(),
+        set: options.values.iter().cloned().collect(),
+        ..Suite::default()
+    };
+    testing::replay(read_history(file)?, suite, loaded.as_ref().map(|it| &*it.definition))
+        .map_err(|problem| anyhow!("cannot replay {}: {problem}", file.display()))
+}
+
 /// Reads a file of what `aws stepfunctions get-execution-history` printed.
 pub fn read_history(file: &Path) -> anyhow::Result<History> {
     let text = std::fs::read_to_string(file).map_err(|error| error.to_string());
@@ -92,11 +103,20 @@ pub fn read_history(file: &Path) -> anyhow::Result<History> {
         .map_err(|problem| anyhow!("cannot read {}: {problem}", file.display()))
 }
 
+/// Case files of one definition count towards each other's coverage.
 async fn run_all(suites: &[Prepared]) -> Vec<SuiteReport> {
-    stream::iter(suites).map(run_suite).buffered(SUITES_AT_ONCE).collect().await
+    let results = stream::iter(suites).map(run_suite).buffered(SUITES_AT_ONCE);
+    let (cases, runs): (Vec<_>, Vec<_>) = results.unzip().await;
+    let report = |(suite, cases): (&Prepared, _)| {
+        let alike =
+            suites.iter().zip(&runs).filter(|(it, _)| it.subject.text == suite.subject.text);
+        let coverage = Coverage::of(&suite.subject.definition, alike.flat_map(|(_, runs)| runs));
+        SuiteReport { file: suite.file.display().to_string(), cases, coverage }
+    };
+    suites.iter().zip(cases).map(report).collect()
 }
 
-async fn run_suite(suite: &Prepared) -> SuiteReport {
+async fn run_suite(suite: &Prepared) -> (Vec<CaseReport>, Vec<Run>) {
     let (mut cases, mut runs) = (Vec::new(), Vec::new());
     for case in &suite.cases {
         let started = Instant::now();
@@ -112,6 +132,5 @@ async fn run_suite(suite: &Prepared) -> SuiteReport {
         });
         runs.extend(run);
     }
-    let coverage = Coverage::of(&suite.subject.definition, &runs);
-    SuiteReport { file: suite.file.display().to_string(), cases, coverage }
+    (cases, runs)
 }
