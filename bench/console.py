@@ -1,29 +1,20 @@
-#!/usr/bin/env python3
-"""Time the console's catalog pages with 10,000 datasets and a folder of 1M subfolders.
-
-    python bench/console.py
-
-bench/scale.py times the pages of executions.
-"""
+"""The console's catalog pages, with 10,000 datasets and a folder of 1M subfolders."""
 
 import gzip
 import hashlib
 import json
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
-from scale import median_ms
-from server import Server
+from .server import Server
+from .table import Rows, Table, duration, median, seconds
 
 DAYS = 14
 PAGES = (
     "/datasets",
     "/datasets?search=0042&sort=objects",
-    "/dataset?name=set-00042",
     "/dataset?name=wide",
-    "/folders",
     "/folders?prefix=wide/",
     "/folders?prefix=wide/0999999/",
     "/changes",
@@ -56,20 +47,17 @@ def write_report(folder: Path, day: int) -> Path:
     return path.relative_to(folder)
 
 
-def main() -> None:
+def pages() -> Rows:
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(config=f"[buckets]\nreports = {json.dumps(folder)}") as server,
     ):
         for day in range(DAYS):
             request = {"location": f"s3://reports/{write_report(Path(folder), day)}"}
-            server.fetch("POST", "/api/v1/catalog/refresh", json.dumps(request))
-        for page in PAGES:
-            get = partial(server.fetch, "GET", page)
-            print(
-                f"| `{page}` | first {median_ms(get, 1)} | then {median_ms(get, 5)} |", flush=True
-            )
+            server.page("/api/v1/catalog/refresh", request)()
+        for path in PAGES:
+            get = server.page(path)
+            yield [f"`{path}`", duration(seconds(get)), duration(median(get))]
 
 
-if __name__ == "__main__":
-    main()
+TABLE = Table(("Page", "The first time", "Afterwards"), [pages])

@@ -1,27 +1,22 @@
-"""A release `dandori serve` on a new data folder, for the workflow benchmarks."""
+"""`dandori serve` on a new data folder, and a thin client that adds little to what it times."""
 
+import configparser
 import http.client
 import json
-import os
-import shutil
 import socket
-import subprocess
-import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-ROOT = Path(__file__).resolve().parents[1]
-BINARY = Path(os.environ.get("DANDORI_BIN", ROOT / "target/release/dandori"))
-SHARED = Path(os.environ.get("DANDORI_SHARED", ROOT.parent / "shared"))
-ENV = {
-    "PATH": os.environ["PATH"],
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "AWS_ACCESS_KEY_ID": "test",
-    "AWS_SECRET_ACCESS_KEY": "test",
-}
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
-Json = Any
+from .program import NOWHERE, Json, Program
+from .table import median
+
+ROLE = "arn:aws:iam::123456789012:role/bench"
 
 
 def free_port() -> int:
@@ -30,20 +25,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def chain(*states: Json, prefix: str = "S") -> Json:
-    """A machine, or a branch of one, that runs these states in order."""
-    names = [f"{prefix}{index}" for index in range(len(states))]
-    links: list[Json] = [*({"Next": name} for name in names[1:]), {"End": True}]
-    linked = [state | link for state, link in zip(states, links, strict=True)]
-    return {"StartAt": names[0], "States": dict(zip(names, linked, strict=True))}
-
-
-class Server:
-    def __init__(self, *flags: str, config: str = "") -> None:
+class Server(Program):
+    def __init__(self, *flags: str, config: str = "", s3: str = NOWHERE) -> None:
+        super().__init__(config, s3)
         self.flags, self.port, self.machines = flags, free_port(), 0
         self.url = f"http://127.0.0.1:{self.port}"
-        self.folder = Path(tempfile.mkdtemp(prefix="dandori-bench-"))
-        (self.folder / "dandori.toml").write_text(config)
 
     def __enter__(self) -> Self:
         self.start()
@@ -51,31 +37,32 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
-        shutil.rmtree(self.folder)
+        super().__exit__()
 
-    def start(self) -> None:
+    def start(self, keyed: bool = False) -> None:
         """Start the process, and note how long it takes to give its first answer."""
-        listen = ["--no-auth", "--data", "data", "--listen", f"127.0.0.1:{self.port}"]
-        command = [str(BINARY), "serve", *listen, *self.flags]
-        began = time.monotonic()
-        with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(
-                command, cwd=self.folder, env=ENV, stdout=log, stderr=log
-            )
+        flags = [*self.flags, *([] if keyed else ["--no-auth"])]
+        self.keyed, began = keyed, time.monotonic()
+        self.process = self.spawn("serve", "--listen", f"127.0.0.1:{self.port}", *flags)
         while self.process.poll() is None:
             self.connection = http.client.HTTPConnection("127.0.0.1", self.port)
             try:
-                self.call("ListStateMachines")
+                self.connection.connect()
             except ConnectionError:
                 time.sleep(0.001)
                 continue
+            self.fetch("GET", "/healthz") if keyed else self.call("ListStateMachines")
             self.start_seconds = time.monotonic() - began
             return
-        raise RuntimeError((self.folder / "log").read_text())
+        raise self.failure("serve")
 
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+    def restart(self, keyed: bool = False) -> None:
+        self.kill()
+        self.start(keyed)
 
     def megabytes(self, field: str = "VmRSS") -> int:
         """Resident memory now or, with `VmHWM`, at its highest."""
@@ -86,26 +73,43 @@ class Server:
         self.connection.request(method, path, body, headers or {})
         response = self.connection.getresponse()
         answer = response.read()
-        if response.status != 200:
+        if response.status >= 300:
             raise RuntimeError(f"{path}: {response.status} {answer[:500]!r}")
         return answer
 
-    def call(self, operation: str, **parameters: Json) -> Json:
+    def page(self, path: str, body: Json = None) -> Callable[[], bytes]:
+        """A request for REST or the console, ready to be sent."""
+        key = (self.folder / "data/key").read_text().strip() if self.keyed else ""
+        headers = {"Authorization": f"Bearer {key}"}
+        if body is None:
+            return lambda: self.fetch("GET", path, None, headers)
+        return lambda: self.fetch("POST", path, json.dumps(body), headers)
+
+    def request(self, operation: str, **parameters: Json) -> Callable[[], bytes]:
+        """A request for AWS's API, signed if it has to be, and ready to be sent."""
+        body = json.dumps(parameters)
         headers = {
             "X-Amz-Target": f"AWSStepFunctions.{operation}",
             "Content-Type": "application/x-amz-json-1.0",
         }
-        return json.loads(self.fetch("POST", "/", json.dumps(parameters), headers))
+        if self.keyed:
+            profiles = configparser.ConfigParser()
+            profiles.read(self.folder / "data/aws-config")
+            profile = profiles["profile dandori"]
+            keys = Credentials(profile["aws_access_key_id"], profile["aws_secret_access_key"])
+            signed = AWSRequest("POST", self.url + "/", headers, body)
+            SigV4Auth(keys, "states", profile["region"]).add_auth(signed)
+            headers = dict(signed.headers)
+        return lambda: self.fetch("POST", "/", body, headers)
+
+    def call(self, operation: str, **parameters: Json) -> Json:
+        return json.loads(self.request(operation, **parameters)())
 
     def create(self, definition: Json, kind: str = "STANDARD") -> str:
         self.machines += 1
-        role = "arn:aws:iam::123456789012:role/bench"
         name, text = f"m{self.machines}", json.dumps(definition)
-        return str(
-            self.call("CreateStateMachine", name=name, definition=text, roleArn=role, type=kind)[
-                "stateMachineArn"
-            ]
-        )
+        made = self.call("CreateStateMachine", name=name, definition=text, roleArn=ROLE, type=kind)
+        return str(made["stateMachineArn"])
 
     def begin(self, machine: str, data: Json) -> str:
         text = json.dumps(data, separators=(",", ":"))
@@ -113,17 +117,20 @@ class Server:
 
     def finish(self, execution: str) -> Json:
         """The description of an execution once it has succeeded."""
-        began = time.monotonic()
-        while (found := self.call("DescribeExecution", executionArn=execution))[
-            "status"
-        ] == "RUNNING":
+        began, describe = (
+            time.monotonic(),
+            self.request("DescribeExecution", executionArn=execution),
+        )
+        while (found := json.loads(describe()))["status"] == "RUNNING":
             time.sleep(min((time.monotonic() - began) / 20, 0.1))
         if found["status"] != "SUCCEEDED":
             raise RuntimeError(f"{found['status']}: {found.get('error')}: {found.get('cause')}")
         return found
 
-    def seconds(self, machine: str, data: Json) -> float:
-        """How long one execution takes, from its start to being seen to have ended."""
-        began = time.monotonic()
-        self.finish(self.begin(machine, data))
-        return time.monotonic() - began
+    def execute(self, machine: str, data: Json) -> Json:
+        return self.finish(self.begin(machine, data))
+
+    def time(self, definition: Json, data: Json) -> float:
+        """How long an execution takes, from its start to being seen to have ended."""
+        machine = self.create(definition)
+        return median(lambda: self.execute(machine, data))

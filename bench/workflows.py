@@ -1,79 +1,91 @@
-#!/usr/bin/env python3
-"""Time workflows beside Restate and DBOS, each pair back to back under the same load generator.
+"""The language's features, as their input grows."""
 
-    python bench/workflows.py [--database URL] [CASE...]
-
-The generator and the peers' set-up are in $DANDORI_SHARED/peers/workflows. The PostgreSQL cases
-run only with --database, which should be like the one that DBOS gets: local, with defaults.
-"""
-
-import argparse
 import json
-import subprocess
-import sys
-import time
-from dataclasses import dataclass
 
-from server import SHARED, Json, Server
+from .machines import CALL, PASS, chain, distributed, inline
+from .program import Json
+from .server import Server
+from .table import GROWTH_COLUMNS, Rows, Table, Times, growths, median
 
-
-@dataclass(frozen=True)
-class Case:
-    ours: str
-    peer: str
-    theirs: str
-    field: str = "per_s"
-
-
-CASES = {
-    "chain": Case("chain", "restate", "chain_batched"),
-    "latency": Case("chain -c 1", "restate", "chain -c 1", "p50_ms"),
-    "tasks": Case("tasks", "restate", "tasks"),
-    "express": Case("chain --express", "restate", "chain_batched --express"),
-    "fanout": Case("fanout", "restate", "fanout", "wall_s"),
-    "start": Case("cold", "restate", "cold", "first_answer_ms"),
-    "idle": Case("cold", "restate", "cold", "engine_rss_mb"),
-    "postgres-chain": Case("chain", "dbos", "chain"),
-    "postgres-tasks": Case("tasks", "dbos", "tasks"),
+RELAXED = ("--limits", "relaxed")
+JSONATA = PASS | {"QueryLanguage": "JSONata"}
+STEPS: dict[str, Json] = {
+    "Pass": PASS,
+    "JSONPath `Parameters`": PASS
+    | {"Parameters": {"n.$": "States.MathAdd($.n, 1)", "rows.$": "$.rows"}},
+    "JSONata `Output`": JSONATA
+    | {"Output": {"n": "{% $states.input.n + 1 %}", "rows": "{% $states.input.rows %}"}},
+    "JSONPath filter": PASS | {"Assign": {"found.$": "$.rows[?(@.id == 7)]"}},
+    "JSONata filter": JSONATA | {"Assign": {"found": "{% $states.input.rows[id = 7] %}"}},
 }
+BYTES_PER_ROW = 25
 
 
-def generate(*arguments: str) -> Json:
-    command = [sys.executable, str(SHARED / "peers/workflows/bench.py"), *arguments]
-    result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    print(json.dumps(result), file=sys.stderr)
-    return result
+def document(size: int) -> Json:
+    return {"n": 0, "rows": [{"id": row, "kind": "ab"} for row in range(size // BYTES_PER_ROW)]}
 
 
-def ours(case: Case, database: str) -> Json:
-    with Server(*(["--database", database] if case.peer == "dbos" else [])) as server:
-        if case.ours != "cold":
-            return generate(server.url, *case.ours.split(), "--pid", str(server.process.pid))
-        server.seconds(server.create({"StartAt": "A", "States": {"A": {"Type": "Succeed"}}}), {})
-        time.sleep(5)
-        return {"first_answer_ms": 1000 * server.start_seconds, "engine_rss_mb": server.megabytes()}
+def payloads() -> Rows:
+    def measure(size: int) -> dict[str, Times]:
+        return {
+            f"100 {name} states, by bytes": [server.time(chain(*[step] * 100), document(size))]
+            for name, step in STEPS.items()
+        }
+
+    with Server() as server:
+        yield from growths((250, 25_000, 250_000), measure)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--database", default="", metavar="URL")
-    parser.add_argument("--alone", action="store_true", help="leave the peers out")
-    args = parser.parse_args()
-    print("| Case | Measure | Dandori | Peer | Ratio |\n| --- | --- | ---: | ---: | ---: |")
-    for name in args.cases or [
-        name for name, case in CASES.items() if args.database or case.peer != "dbos"
-    ]:
-        case = CASES[name]
-        figure, comparison = ours(case, args.database)[case.field], "| |"
-        if not args.alone:
-            peer = generate(case.peer, *case.theirs.split())[case.field]
-            ratio = figure / peer if case.field == "per_s" else peer / figure
-            comparison = f"{peer:,.5g} ({case.peer}) | {ratio:.1f}x |"
-        print(f"| {name} | {case.field} | {figure:,.5g} | {comparison}", flush=True)
+def express() -> Rows:
+    def measure(states: int) -> dict[str, Times]:
+        machine = server.create(chain(*[STEPS["JSONPath `Parameters`"]] * states), "EXPRESS")
+        data = document(250)
+        ways = [
+            server.request("StartSyncExecution", stateMachineArn=machine, input=json.dumps(data)),
+            server.page(f"/api/v1/machines/{machine}/run", data),
+        ]
+        return {"Express states, by StartSyncExecution / REST": [median(way) for way in ways]}
+
+    with Server() as server:
+        yield from growths((5, 500, 5000), measure)
 
 
-if __name__ == "__main__":
-    main()
+def forks() -> Rows:
+    def maps(items: int) -> dict[str, Times]:
+        data = [0] * items
+        return {
+            "Inline Map, by items": [server.time(inline(PASS), data)],
+            "Distributed Map, Standard / Express": [
+                server.time(distributed(PASS, kind), data) for kind in ("STANDARD", "EXPRESS")
+            ],
+        }
+
+    def parallel(width: int) -> dict[str, Times]:
+        branches = [chain(PASS, prefix=f"{branch}-") for branch in range(width)]
+        wide = chain({"Type": "Parallel", "Branches": branches})
+        return {"Parallel, by branches": [server.time(wide, 0)]}
+
+    with Server(*RELAXED) as server:
+        yield from growths((10, 10_000, 100_000), maps)
+        yield from growths((10, 1000, 10_000), parallel)
+
+
+def functions() -> Rows:
+    def calls(count: int) -> dict[str, Times]:
+        return {
+            "Calls of a Python function, in a row / at once": [
+                server.time(chain(*[CALL] * count), {}),
+                server.time(inline(CALL), [0] * count),
+            ]
+        }
+
+    def sizes(size: int) -> dict[str, Times]:
+        return {"Ten such calls, by bytes": [server.time(chain(*[CALL] * 10), document(size))]}
+
+    with Server(config='[functions.f]\nruntime = "python"\nhandler = "f.handler"') as server:
+        (server.folder / "f.py").write_text("def handler(event, context):\n    return event\n")
+        yield from growths((1, 100, 1000), calls)
+        yield from growths((250, 25_000, 250_000), sizes)
+
+
+TABLE = Table(GROWTH_COLUMNS, [payloads, express, forks, functions])
