@@ -5,6 +5,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ToSql, params_from_iter};
 
@@ -47,7 +48,7 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Connection>> {
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }
     connection.execute_batch(SETTINGS)?;
-    Ok(wrap(connection))
+    wrap(connection)
 }
 
 /// Creates an empty file that only its owner can read, unless one exists. SQLite gives its log the
@@ -63,12 +64,14 @@ pub(crate) fn create_private(path: &Path) -> Result<bool> {
 
 /// A connection to a new database in memory.
 pub fn open_memory() -> Result<Box<dyn Connection>> {
-    Ok(wrap(rusqlite::Connection::open_in_memory()?))
+    wrap(rusqlite::Connection::open_in_memory()?)
 }
 
-fn wrap(connection: rusqlite::Connection) -> Box<dyn Connection> {
+fn wrap(connection: rusqlite::Connection) -> Result<Box<dyn Connection>> {
     connection.set_prepared_statement_cache_capacity(128);
-    Box::new(Sqlite(connection))
+    // Otherwise a statement whose plan might depend on a parameter is compiled again at each use.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    Ok(Box::new(Sqlite(connection)))
 }
 
 impl Connection for Sqlite {
