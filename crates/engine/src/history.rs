@@ -22,7 +22,7 @@ pub(crate) fn read(
     let (execution, limit) = (entry.row.number, query.limit.unwrap_or(usize::MAX));
     // Ids are consecutive, so a page from the end is a page forwards from an earlier place.
     let (mut after, before) = if query.reverse {
-        let end = db.last_event(execution)?.unsigned_abs() + 1;
+        let end = db.last_event(execution, i64::MAX)?.unsigned_abs() + 1;
         let before = query.after.map_or(end, |before| before.min(end));
         (before.saturating_sub(1).saturating_sub(limit as u64), before)
     } else {
@@ -58,6 +58,13 @@ pub(crate) fn read(
         }
         if bursts.len() < BURSTS {
             break;
+        }
+    }
+    if query.reverse && more && page.is_empty() {
+        // The page fell among the events that a long Express execution does not keep.
+        let kept = db.last_event(execution, after.cast_signed())?.unsigned_abs();
+        if kept + 1 < before {
+            return read(db, entry, &HistoryQuery { after: Some(kept + 1), ..*query }, max_bytes);
         }
     }
     let mut events: Vec<_> = page.into_iter().map(|(event, _)| event).collect();

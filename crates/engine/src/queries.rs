@@ -62,7 +62,8 @@ impl Engine {
     pub async fn describe(&self, arn: &str) -> Result<ExecutionDetail> {
         let mut detail = self.outcome(arn).await?;
         if detail.summary.status == Status::Running {
-            let count = |db: &mut Session, entry: Entry| Ok(db.last_event(entry.row.number)?);
+            let count =
+                |db: &mut Session, entry: Entry| Ok(db.last_event(entry.row.number, i64::MAX)?);
             detail.event_count = self.about(arn, count).await?.unsigned_abs();
         }
         Ok(detail)

@@ -85,7 +85,7 @@ fn state(db: &mut Session) {
     db.append_history(65, 3, b"one").unwrap();
     db.append_history(65, 8, b"two").unwrap();
     assert_eq!(
-        (db.history_after(65, 3, 9).unwrap(), db.last_event(65).unwrap()),
+        (db.history_after(65, 3, 9).unwrap(), db.last_event(65, i64::MAX).unwrap()),
         (vec![b"two".to_vec()], 8)
     );
     for (frame, record) in
@@ -118,7 +118,11 @@ fn state(db: &mut Session) {
     db.put_log(65, 1, b"log").unwrap();
     db.delete_execution(65).unwrap();
     assert_eq!(
-        (db.highest_number().unwrap(), db.last_event(65).unwrap(), db.logs(65, 9).unwrap().len()),
+        (
+            db.highest_number().unwrap(),
+            db.last_event(65, i64::MAX).unwrap(),
+            db.logs(65, 9).unwrap().len()
+        ),
         (0, 0, 0)
     );
     assert_eq!((db.payload(65, b"digest").unwrap(), db.frames(65).unwrap()), (None, Vec::new()));
@@ -226,7 +230,10 @@ fn a_folder_has_one_user_and_can_be_backed_up_while_in_use() {
     let file = restored.path().join(FILE_NAME);
     backup(folder.path(), &file).unwrap();
     assert!(backup(folder.path(), &file).is_err());
-    assert_eq!(Store::sqlite(restored.path()).unwrap().read().unwrap().last_event(1).unwrap(), 300);
+    assert_eq!(
+        Store::sqlite(restored.path()).unwrap().read().unwrap().last_event(1, i64::MAX).unwrap(),
+        300
+    );
 }
 
 #[test]

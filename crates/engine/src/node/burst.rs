@@ -150,7 +150,8 @@ impl Turn<'_> {
             self.db.set_timer(live.number(), None)?;
         }
         let Some(Burst { stale, events, mut effects }) = burst else {
-            return self.condemn(live);
+            tracing::error!(execution = live.entry.arn(), "the interpreter panicked");
+            return self.condemn(live, Outcome::Failed(internal_failure()));
         };
         if stale {
             let wake = live.execution.wake_at();
@@ -188,14 +189,13 @@ impl Turn<'_> {
         Ok(Answer::Done(self.now))
     }
 
-    /// Ends an execution whose interpreter broke, keeping nothing of that burst.
-    fn condemn(&mut self, mut live: Box<Live>) -> Result<Answer> {
-        tracing::error!(execution = live.entry.arn(), "the interpreter panicked");
+    /// Ends an execution that cannot be interpreted any further.
+    pub(super) fn condemn(&mut self, mut live: Box<Live>, outcome: Outcome) -> Result<Answer> {
         self.abandon_attempts(live.number())?;
         self.abandon_runs(live.number(), None)?;
         self.save_frames(&mut live, true)?;
         self.set_timer(&mut live, None)?;
-        self.close(live, Outcome::Failed(internal_failure()))?;
+        self.close(live, outcome)?;
         Ok(Answer::Done(self.now))
     }
 

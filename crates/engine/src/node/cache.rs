@@ -29,6 +29,20 @@ pub(super) struct Live {
 }
 
 impl Live {
+    /// One of which nothing is stored yet.
+    pub(super) fn new(entry: Entry, program: Arc<Program>) -> Self {
+        let identity = entry.identity(program.role_arn.clone());
+        Self {
+            execution: Execution::new(program.definition.clone(), identity),
+            records: Records::of(entry.row.number),
+            entry,
+            program,
+            timer: None,
+            has_row: false,
+            has_frames: false,
+        }
+    }
+
     pub(super) fn number(&self) -> i64 {
         self.entry.row.number
     }

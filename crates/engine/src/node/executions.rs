@@ -113,18 +113,7 @@ impl Turn<'_> {
     /// Starts a new execution. If its first burst ends it, its row is written just once.
     pub(super) fn create(&mut self, entry: Entry, slip: &mut Slip) -> Result<Answer> {
         let program = self.program(&entry.origin.revision)?;
-        let execution =
-            Execution::new(program.definition.clone(), entry.identity(program.role_arn.clone()));
-        let records = Records::of(entry.row.number);
-        let mut live = Box::new(Live {
-            entry,
-            execution,
-            program,
-            records,
-            timer: None,
-            has_row: false,
-            has_frames: false,
-        });
+        let mut live = Box::new(Live::new(entry, program));
         metrics::counter!("dandori_executions_started_total").increment(1);
         if !live.is_slow() {
             return self.interpret(live, Step::of(Signal::Start), slip);
@@ -156,7 +145,11 @@ impl Turn<'_> {
             Ok(None) => return Ok(Answer::Stale),
             Err(error) => {
                 tracing::error!(execution = number, %error, "cannot load an execution");
-                return Err(error);
+                // Stopping is the way to be rid of one whose frames are damaged.
+                let Order::Signal(Signal::Stop(failure)) = order else { return Err(error) };
+                let is_damage = matches!(error, Error::Refused { .. });
+                let live = if is_damage { self.load_row(number, false)? } else { None };
+                return self.condemn(live.ok_or(error)?, Outcome::Aborted(failure));
             }
         };
         match order {
@@ -183,40 +176,33 @@ impl Turn<'_> {
         if let Some(live) = self.node.memory.executions.take(number) {
             return Ok(Some(live));
         }
-        let Some(row) = self
-            .db
-            .execution(number)?
-            .filter(|row| even_closed || row.status == Status::Running as i64)
-        else {
-            return Ok(None);
-        };
+        let Some(mut live) = self.load_row(number, even_closed)? else { return Ok(None) };
+        let mut frames = Vec::new();
+        for (id, record) in self.db.frames(number)? {
+            let frame = live.records.decode(&mut self.db, &record)?;
+            frames.push((id.try_into().map_err(Error::damaged)?, frame));
+        }
+        live.has_frames = !frames.is_empty();
+        if live.has_frames {
+            let (definition, identity) =
+                (live.program.definition.clone(), live.execution.identity().clone());
+            live.execution =
+                Execution::restore(definition, identity, frames).map_err(Error::damaged)?;
+        }
+        Ok(Some(live))
+    }
+
+    /// A stored execution, but for its frames.
+    fn load_row(&mut self, number: i64, even_closed: bool) -> Result<Option<Box<Live>>> {
+        let is_wanted = |row: &ExecutionRow| even_closed || row.status == Status::Running as i64;
+        let Some(row) = self.db.execution(number)?.filter(is_wanted) else { return Ok(None) };
         let mut records = Records::of(number);
         let entry = Entry::read(&mut self.db, &mut records, row)?;
         let program = self.program(&entry.origin.revision)?;
-        let mut frames = Vec::new();
-        for (id, record) in self.db.frames(number)? {
-            frames.push((
-                id.try_into().map_err(Error::damaged)?,
-                records.decode(&mut self.db, &record)?,
-            ));
-        }
-        let (definition, identity) =
-            (program.definition.clone(), entry.identity(program.role_arn.clone()));
-        let has_frames = !frames.is_empty();
-        let execution = match has_frames {
-            true => Execution::restore(definition, identity, frames).map_err(Error::damaged)?,
-            false => Execution::new(definition, identity),
-        };
         let timer = self.db.timer(number)?.map(Timestamp);
-        Ok(Some(Box::new(Live {
-            entry,
-            execution,
-            program,
-            records,
-            timer,
-            has_row: true,
-            has_frames,
-        })))
+        let stored =
+            Live { records, timer, has_row: true, has_frames: true, ..Live::new(entry, program) };
+        Ok(Some(Box::new(stored)))
     }
 
     /// Puts back an execution that an order left unchanged.

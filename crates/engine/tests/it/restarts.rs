@@ -114,3 +114,22 @@ async fn a_history_that_overflowed_is_not_redrivable_under_higher_limits() {
     assert_eq!(code(after.engine.redrive(arn, None).await), "ExecutionNotRedrivable");
     assert_eq!(after.engine.describe(arn).await.unwrap().summary.status, Status::Failed);
 }
+
+#[tokio::test]
+async fn an_execution_with_a_damaged_frame_can_be_stopped() {
+    let store = Store::memory().unwrap();
+    let before = Rig::open(store.clone(), Outside::new(0, 0), Options::default());
+    let machine = before.deploy("m", json!({"Type": "Wait", "Seconds": 600})).await;
+    let arn = before.start(&machine, json!({})).await;
+    before.engine.shutdown(Duration::ZERO).await;
+    let mut db = store.write().unwrap();
+    let number = db.highest_number().unwrap();
+    db.set_frame(number, 0, Some(b"rubbish")).unwrap();
+    db.commit().unwrap();
+    drop(db);
+
+    let after = Rig::open(store, Outside::new(0, 0), Options::default());
+    after.engine.stop(&arn, dandori_asl::Failure::new("Enough", "")).await.unwrap();
+    assert_eq!(error(&after.wait(&arn).await), "Enough");
+    assert_eq!(code(after.engine.redrive(&arn, None).await), "ExecutionNotRedrivable");
+}

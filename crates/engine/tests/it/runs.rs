@@ -28,25 +28,39 @@ async fn a_name_repeats_only_while_running_with_the_same_input() {
     assert_eq!(code(start("1").await), "ExecutionAlreadyExists");
 }
 
+/// The ids of all events, read a page at a time, in ascending order.
+async fn paged_ids(rig: &Rig, arn: &str, reverse: bool, size: usize) -> Vec<u64> {
+    let mut ids: Vec<u64> = Vec::new();
+    loop {
+        let query = HistoryQuery { after: ids.last().copied(), reverse, limit: Some(size) };
+        let page = rig.engine.history(arn, query).await.unwrap();
+        assert!(!page.events.is_empty());
+        ids.extend(page.events.iter().map(|event| event.id));
+        if !page.more {
+            return if reverse { ids.into_iter().rev().collect() } else { ids };
+        }
+    }
+}
+
 #[tokio::test]
 async fn pages_of_a_history_join_up_in_both_directions() {
     let rig = Rig::real();
     let done = rig.run(vec![call(); 40].into(), json!({})).await;
     for reverse in [false, true] {
-        let mut ids: Vec<u64> = Vec::new();
-        loop {
-            let query = HistoryQuery { after: ids.last().copied(), reverse, limit: Some(7) };
-            let page = rig.engine.history(&done.summary.arn, query).await.unwrap();
-            ids.extend(page.events.iter().map(|event| event.id));
-            if !page.more {
-                break;
-            }
-        }
-        if reverse {
-            ids.reverse();
-        }
-        assert!(ids.into_iter().eq(1..=202));
+        assert!(paged_ids(&rig, &done.summary.arn, reverse, 7).await.into_iter().eq(1..=202));
     }
+}
+
+#[tokio::test]
+async fn pages_pass_over_the_events_that_express_does_not_keep() {
+    let rig = Rig::real();
+    let each = json!({"StartAt": "P", "States": {"P": {"Type": "Pass", "End": true}}});
+    let definition = machine(json!({"Type": "Map", "ItemProcessor": each})).to_string();
+    let machine = rig.engine.deploy("m", &definition, true).await.unwrap();
+    let done = rig.wait(&rig.start(&machine, vec![0; 10_000].into()).await).await;
+    let forwards = paged_ids(&rig, &done.summary.arn, false, 1000).await;
+    assert!(forwards.len() < 35_000 && forwards.last() > Some(&40_000));
+    assert_eq!(paged_ids(&rig, &done.summary.arn, true, 1000).await, forwards);
 }
 
 #[tokio::test]

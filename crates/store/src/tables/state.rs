@@ -22,10 +22,10 @@ impl Session {
         self.all(sql, &[execution.into(), event.into(), count(limit)], Row::bytes)
     }
 
-    /// The id of the last event, or zero.
-    pub fn last_event(&mut self, execution: i64) -> Result<i64> {
-        let sql = "SELECT coalesce(max(last_event), 0) FROM history WHERE execution = ?1";
-        Ok(self.one(sql, &[execution.into()], Row::int)?.unwrap_or(0))
+    /// The id of the last event that ends a burst and is not after `until`, or zero.
+    pub fn last_event(&mut self, execution: i64, until: i64) -> Result<i64> {
+        let sql = "SELECT coalesce(max(last_event), 0) FROM history WHERE execution = ?1 AND last_event <= ?2";
+        Ok(self.one(sql, &[execution.into(), until.into()], Row::int)?.unwrap_or(0))
     }
 
     /// Deletes an execution's events and logs.
