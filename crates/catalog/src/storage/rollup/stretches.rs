@@ -17,6 +17,8 @@ pub(super) struct Stretch {
 }
 
 /// Fills `stretches`, and tells whether the keys are in order.
+// Inlined, its loop runs out of registers.
+#[inline(never)]
 pub(super) fn cut(keys: &BinaryViewArray, stretches: &mut Vec<Stretch>) -> bool {
     stretches.clear();
     let (mut last_key, mut open_folder, mut is_sorted) = (&[][..], None, true);
@@ -47,20 +49,16 @@ fn agreement(a: &[u8; LANES], b: &[u8; LANES]) -> u32 {
 fn shared_length(a: &[u8], b: &[u8]) -> usize {
     let length = a.len().min(b.len());
     let (a, b) = (&a[..length], &b[..length]);
-    // Neighbours mostly differ only near their ends.
-    if let Some(((head_a, end_a), (head_b, end_b))) = a.split_last_chunk().zip(b.split_last_chunk())
-        && head_a == head_b
-    {
-        return head_a.len() + agreement(end_a, end_b).trailing_ones() as usize;
-    }
+    let Some((end_a, end_b)) = a.last_chunk().zip(b.last_chunk()) else {
+        return a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    };
     for (index, (a, b)) in a.as_chunks().0.iter().zip(b.as_chunks().0).enumerate() {
         let same = agreement(a, b);
         if same != u32::MAX {
             return index * LANES + same.trailing_ones() as usize;
         }
     }
-    let whole = length / LANES * LANES;
-    whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count()
+    length - LANES + agreement(end_a, end_b).trailing_ones() as usize
 }
 
 /// The length of `key` up to and with its last slash.
