@@ -8,6 +8,7 @@ mod ddl;
 mod ranges;
 mod scan;
 mod tables;
+mod widths;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -30,8 +31,6 @@ const MAX_QUERY_BYTES: usize = 32 << 10;
 const MAX_RESULT_BYTES: usize = 256 << 20;
 /// Room for the deepest expression that a query of the greatest length can hold.
 const STACK_BYTES: usize = 256 << 20;
-/// A number sets the size of their results, and the memory limit does not see those.
-const UNBOUNDED_FUNCTIONS: [&str; 3] = ["repeat", "lpad", "rpad"];
 
 /// Runs queries with DataFusion. All that run at once share one memory limit.
 pub struct Engine {
@@ -63,22 +62,23 @@ impl Engine {
             .with_default_features()
             .with_table_functions(Default::default());
         let session = SessionContext::new_with_state(state.build());
-        UNBOUNDED_FUNCTIONS.iter().for_each(|name| session.deregister_udf(name));
+        widths::UNBOUNDED_FUNCTIONS.iter().for_each(|name| session.deregister_udf(name));
         tables::register(&session, scope)?;
         Ok(session)
     }
 
     fn explain(&self, error: &DataFusionError) -> questions::Error {
         match error.find_root() {
-            DataFusionError::External(cause) if let Some(cause) = cause.downcast_ref::<questions::Error>() => {
-                cause.kind().because(cause)
+            DataFusionError::External(cause) => {
+                let ours = cause.downcast_ref::<questions::Error>();
+                ours.map_or(ErrorKind::Invalid, questions::Error::kind).because(cause)
             }
             DataFusionError::ResourcesExhausted(_) => ErrorKind::Invalid.because(format!(
                 "the query needs more than {} of memory: narrow it, or raise sql_memory under [catalog]",
                 readable_size(self.memory)
             )),
             DataFusionError::SQL(cause, _) => ErrorKind::Invalid.because(cause),
-DataFusionError::IoError(cause) => ErrorKind::Failed.because(cause),
+            DataFusionError::IoError(cause) => ErrorKind::Failed.because(cause),
             cause => ErrorKind::Invalid.because(cause.strip_backtrace()),
         }
     }
@@ -124,6 +124,7 @@ async fn run(session: SessionContext, query: String, limit: usize) -> Result<Row
     let read_only =
         SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     read_only.verify_plan(&plan).map_err(|_| admit::read_only())?;
+    widths::check(&plan)?;
     let mut batches = session.execute_logical_plan(plan).await?.execute_stream().await?;
 
     // A join can give two columns one name, which a JSON object cannot.

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use dandori_catalog::questions;
 use dandori_inventory::KeyRange;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -23,7 +23,8 @@ pub type Batches = Box<dyn Iterator<Item = questions::Result<RecordBatch>>>;
 /// A share of a table that one thread reads, such as a file.
 pub type Piece = Box<dyn Fn() -> questions::Result<Batches> + Send + Sync>;
 /// Finds the pieces that may hold keys in a range, given the wanted columns.
-pub type Planner = Box<dyn Fn(&KeyRange, &Schema) -> questions::Result<Vec<Piece>> + Send + Sync>;
+pub type Planner =
+    Box<dyn Fn(&KeyRange, &SchemaRef) -> questions::Result<Vec<Piece>> + Send + Sync>;
 
 pub struct Table {
     pub schema: SchemaRef,

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use dandori_catalog::questions::sql::Scope;
 use dandori_catalog::questions::{self, ErrorKind};
 use dandori_catalog::storage::{self, Folder, Snapshot};
-use dandori_inventory::{Batch, Columns, KeyRange};
+use dandori_inventory::{Batch, Columns, KeyRange, State};
 use datafusion::arrow::array::{
-    ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StringViewArray,
+    ArrayRef, Int32Array, Int64Array, RecordBatch, RecordBatchOptions, StringViewArray,
     TimestampMicrosecondArray,
 };
-use datafusion::arrow::compute::{and, filter_record_batch, not};
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::compute::filter_record_batch;
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
@@ -19,6 +20,7 @@ use itertools::Itertools;
 
 use crate::scan::{Batches, Piece, Planner, Table};
 
+const SOURCE: &str = "source";
 const FOLDERS_PER_BATCH: usize = 4096;
 
 /// One of a folder's totals, or `None` when the report has no sizes.
@@ -51,7 +53,7 @@ pub fn register(session: &SessionContext, scope: &Scope) -> Result<()> {
 
 /// A piece for each of the report's files that the range touches.
 fn report_rows(Scope { catalog, sources }: Scope, current_only: bool) -> Planner {
-    Box::new(move |range: &KeyRange, wanted: &Schema| {
+    Box::new(move |range: &KeyRange, wanted: &SchemaRef| {
         let wants = |name| wanted.column_with_name(name).is_some();
         let columns = Columns {
             modified: wants("last_modified_date"),
@@ -66,20 +68,41 @@ fn report_rows(Scope { catalog, sources }: Scope, current_only: bool) -> Planner
             for file in report.files_in(range) {
                 let (report, stores, range) =
                     (report.clone(), catalog.stores().clone(), range.clone());
-                let (file, source) = (file.clone(), snapshot.source.clone());
+                let (file, source, wanted) =
+                    (file.clone(), snapshot.source.clone(), wanted.clone());
                 pieces.push(Box::new(move || {
-                    let (source, batches) =
-                        (source.clone(), report.read(&stores, &file, columns, &range)?);
-                    Ok(Box::new(batches.map(move |batch| {
-                        let rows = batch?.to_arrow()?;
-                        let rows = if drop_old { current(&rows).map_err(failed)? } else { rows };
-                        with_source(&rows, &source).map_err(failed)
-                    })))
+                    let batches = report.read(&stores, &file, columns, &range)?;
+                    let (source, wanted) = (source.clone(), wanted.clone());
+                    Ok(Box::new(
+                        batches.map(move |batch| object_batch(&source, &batch?, &wanted, drop_old)),
+                    ))
                 }));
             }
         }
         Ok(pieces)
     })
+}
+
+/// Only the wanted columns are built, since there is a row for each object.
+fn object_batch(
+    source: &str,
+    batch: &Batch,
+    wanted: &SchemaRef,
+    drop_old: bool,
+) -> questions::Result<RecordBatch> {
+    let columns = wanted.fields().iter().map(|field| match field.name().as_str() {
+        SOURCE => Ok(texts(std::iter::repeat_n(source, batch.len()))),
+        _ => batch.column(field),
+    });
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
+    let rows = RecordBatch::try_new_with_options(wanted.clone(), columns.try_collect()?, &options)
+        .map_err(failed)?;
+    if !drop_old {
+        return Ok(rows);
+    }
+    let is_current =
+        BooleanBuffer::collect_bool(batch.len(), |row| batch.state(row) == State::Current);
+    filter_record_batch(&rows, &is_current.into()).map_err(failed)
 }
 
 fn folders(Scope { catalog, sources }: Scope) -> Planner {
@@ -167,21 +190,13 @@ fn with_figures<const N: usize>(
 
 fn with_source(rows: &RecordBatch, source: &str) -> Result<RecordBatch, ArrowError> {
     let names = rows.schema_ref().fields().iter().map(|field| field.name().as_str());
-    let source = ("source", texts(std::iter::repeat_n(source, rows.num_rows())));
+    let source = (SOURCE, texts(std::iter::repeat_n(source, rows.num_rows())));
     let columns = std::iter::once(source).chain(names.zip(rows.columns().to_vec()));
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))
 }
 
 fn texts<'a>(values: impl Iterator<Item = &'a str>) -> ArrayRef {
     Arc::new(StringViewArray::from_iter_values(values))
-}
-
-fn current(rows: &RecordBatch) -> Result<RecordBatch, ArrowError> {
-    let flag = |name: &str| {
-        let column = rows.column_by_name(name).and_then(|column| column.as_boolean_opt());
-        column.ok_or_else(|| ArrowError::SchemaError(format!("no column {name}")))
-    };
-    filter_record_batch(rows, &and(flag("is_latest")?, &not(flag("is_delete_marker")?)?)?)
 }
 
 /// What every key in the range starts with.

@@ -6,7 +6,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Int64Array, RecordBatch,
     StringViewArray, TimestampMillisecondArray, new_null_array,
 };
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::compute::{CastOptions, cast_with_options, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use arrow::error::ArrowError;
 use chrono::DateTime;
@@ -144,7 +144,7 @@ impl Batch {
         }
     }
 
-    /// The schema of [`Self::to_arrow`].
+    /// The fields of [`Self::column`].
     pub fn schema() -> SchemaRef {
         static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
             Arc::new(Schema::new(vec![
@@ -166,36 +166,34 @@ impl Batch {
         SCHEMA.clone()
     }
 
-    /// The rows with every column. Without versions, each row is the latest and no delete marker.
-    pub fn to_arrow(&self) -> Result<RecordBatch> {
-        fn erased(column: &Option<impl Array>) -> Option<&dyn Array> {
-            column.as_ref().map(|array| array as &dyn Array)
-        }
-        let constant = |value| BooleanArray::from(vec![value; self.len()]);
-        let is_latest = self.is_latest.clone().unwrap_or_else(|| constant(true));
-        let is_delete_marker = self.is_delete_marker.clone().unwrap_or_else(|| constant(false));
-        let modified = self.modified.clone().map(TimestampMillisecondArray::with_timezone_utc);
-        let columns = [
-            Some(&self.keys as &dyn Array),
-            erased(&self.version_ids),
-            Some(&is_latest),
-            Some(&is_delete_marker),
-            erased(&self.sizes),
-            erased(&modified),
-            erased(&self.e_tags),
-            erased(&self.classes),
-            erased(&self.tiers),
-        ];
-        let schema = Self::schema();
-        let columns =
-            columns.into_iter().zip(schema.fields()).map(|(column, field)| match column {
-                Some(column) => convert(column, field.data_type()),
-                None => Ok(new_null_array(field.data_type(), self.len())),
-            });
-        let batch = columns
-            .collect::<Result<_, _>>()
-            .and_then(|columns| RecordBatch::try_new(schema.clone(), columns));
-        batch.map_err(|error| Error::damaged("the report", error))
+    /// A column of [`Self::schema`]. Without versions, each row is the latest and no delete marker.
+    pub fn column(&self, field: &Field) -> Result<ArrayRef> {
+        let kind = field.data_type();
+        let nulls = || Ok(new_null_array(kind, self.len()));
+        let text = |column: &Option<BinaryViewArray>| {
+            column.as_ref().map_or_else(nulls, |it| convert(it, kind))
+        };
+        let flags = |column: &Option<BooleanArray>, usual| {
+            convert(&column.clone().unwrap_or_else(|| vec![usual; self.len()].into()), kind)
+        };
+        // Copying views is far quicker than a cast, which builds each row's anew.
+        let spelled = |labels: &Labels| take(&convert(labels.values(), kind)?, labels.keys(), None);
+        let column = match field.name().as_str() {
+            KEY => convert(&self.keys, kind),
+            VERSION_ID => text(&self.version_ids),
+            IS_LATEST => flags(&self.is_latest, true),
+            IS_DELETE_MARKER => flags(&self.is_delete_marker, false),
+            SIZE => self.sizes.as_ref().map_or_else(nulls, |sizes| convert(sizes, kind)),
+            MODIFIED => self
+                .modified
+                .clone()
+                .map_or_else(nulls, |it| convert(&it.with_timezone_utc(), kind)),
+            E_TAG => text(&self.e_tags),
+            CLASS => self.classes.as_ref().map_or_else(nulls, spelled),
+            TIER => self.tiers.as_ref().map_or_else(nulls, spelled),
+            _ => nulls(),
+        };
+        column.map_err(|error| Error::damaged("the report", error))
     }
 
     pub(super) fn from_arrow(batch: &RecordBatch) -> Result<Self, String> {

@@ -7,9 +7,9 @@ use std::fmt::Display;
 use std::io::Read;
 use std::ops::Range;
 
-use flate2::bufread::MultiGzDecoder;
 use wide::u8x32;
 
+use super::Gunzip;
 use crate::location::RangedFile;
 use crate::{Error, Result};
 
@@ -35,7 +35,7 @@ impl Records {
     pub fn new(file: &RangedFile, is_gzip: bool, width: usize) -> Self {
         let stored = file.stream(0);
         let input: Box<dyn Read + Send> =
-            if is_gzip { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) };
+            if is_gzip { Box::new(Gunzip::new(stored)) } else { Box::new(stored) };
         let buffer = vec![0; BUFFER_BYTES].into();
         Self {
             file: file.clone(),

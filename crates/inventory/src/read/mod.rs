@@ -6,6 +6,7 @@
 mod batch;
 mod csv;
 mod csv_records;
+mod gzip;
 mod items;
 mod labels;
 mod orc;
@@ -17,6 +18,7 @@ use arrow::array::RecordBatch;
 use md5::{Digest, Md5};
 
 pub use self::batch::{Batch, Columns};
+pub use self::gzip::Gunzip;
 pub use self::labels::Labels;
 pub use self::parquet::ParquetFile;
 use crate::location::RangedFile;

@@ -121,3 +121,25 @@ fn memory_and_time_are_limited() {
     let error = ask(&service, endless).unwrap_err();
     assert!(error.to_string().contains("sql_timeout_seconds"), "{error}");
 }
+
+#[test]
+fn text_may_be_reshaped_but_not_multiplied() {
+    let (_folder, service) = catalog(Settings::default());
+    let reshaped =
+        "SELECT concat(replace(replace(key, '/', ' / '), '_', '--'), ' ', size) || '!' AS it
+                    FROM objects WHERE key = 'a_1/0/2'";
+    assert_eq!(rows(&service, reshaped), json!([{"it": "a--1 / 0 / 2 2!"}]));
+    let nest =
+        |outer: &str, core: &str| (0..12).fold(core.to_owned(), |it, _| outer.replace('@', &it));
+    for query in [
+        format!("SELECT {}", nest("replace(@, 'a', 'aaaaaaaaaa')", "'a'")),
+        format!("SELECT {} FROM objects", nest("regexp_replace(@, '', key, 'g')", "key")),
+        nest("SELECT key || key AS key FROM (@)", "SELECT key FROM objects"),
+        nest("SELECT k || k FROM (SELECT 'a' UNION ALL @) t(k)", "SELECT key FROM objects"),
+        nest("SELECT (SELECT k || k) FROM (@) t(k)", "SELECT key FROM objects"),
+        "SELECT replace(string_agg(key, ''), '/', '----------') FROM objects".to_owned(),
+    ] {
+        let error = ask(&service, &query).unwrap_err();
+        assert!(error.to_string().contains("128 KiB"), "{query}: {error}");
+    }
+}
