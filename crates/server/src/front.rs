@@ -22,6 +22,9 @@ use crate::{App, protocol, rest, telemetry};
 const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-amzn-requestid");
 const AWS_JSON: HeaderValue = HeaderValue::from_static("application/x-amz-json-1.0");
+/// What metrics call a request that is none of Step Functions' operations.
+const UNKNOWN_OPERATION: &str = "unknown";
+const OTHER_ROUTE: &str = "http";
 /// Room for a payload once it is escaped as a string. With AWS's payloads this makes AWS's 1 MiB.
 const BODY_PER_PAYLOAD: usize = 4;
 /// Clients read nothing until they have sent everything, so this much of a refused body is let in.
@@ -33,12 +36,14 @@ pub(crate) struct Front {
     guard: Guard,
     router: Router,
     patience: Duration,
+    requests: telemetry::Requests,
 }
 
 impl Front {
     pub fn new(app: App, guard: Guard, patience: Duration) -> Self {
         let router = crate::routes().layer(DefaultBodyLimit::disable()).with_state(app.clone());
-        Self { app, guard, router, patience }
+        let operations = protocol::OPERATIONS.into_iter().chain([UNKNOWN_OPERATION, OTHER_ROUTE]);
+        Self { app, guard, router, patience, requests: telemetry::Requests::new(operations) }
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> Response {
@@ -47,17 +52,17 @@ impl Front {
         let (name, response) = if head.method == Method::POST && head.uri.path() == "/" {
             let target = head.headers.get(TARGET).and_then(|target| target.to_str().ok());
             let operation = protocol::operation(target.unwrap_or_default());
-            let name = *operation.as_ref().unwrap_or(&"unknown");
+            let name = *operation.as_ref().unwrap_or(&UNKNOWN_OPERATION);
             (name, aws_response(self.call(operation, &head, &mut body).await))
         } else {
-            ("http", Box::pin(self.route(head, &mut body)).await.into_response())
+            (OTHER_ROUTE, Box::pin(self.route(head, &mut body)).await.into_response())
         };
         if !response.status().is_success() {
             let mut rest = Limited::new(body, MAX_DISCARDED_BYTES);
             let discard = async { while let Some(Ok(_)) = rest.frame().await {} };
             let _gave_up = timeout(DISCARD_TIMEOUT, discard).await;
         }
-        telemetry::request(name, response.status(), began.elapsed());
+        self.requests.record(name, response.status(), began.elapsed());
         response
     }
 

@@ -11,6 +11,7 @@ pub mod protocol;
 pub mod rest;
 mod settings;
 mod telemetry;
+mod wakes;
 
 use std::sync::Arc;
 

@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -21,7 +22,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::auth::{Guard, Key, KeyError, Role};
 use crate::front::Front;
-use crate::{App, Settings, Tls};
+use crate::{App, Settings, Tls, wakes};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8083";
 const BACKLOG: u32 = 4096;
@@ -157,7 +158,7 @@ async fn accept(listener: &TcpListener) -> TcpStream {
 async fn connect(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    front: &Arc<Front>,
+    front: &Front,
     watcher: Watcher,
     patience: Duration,
 ) -> io::Result<()> {
@@ -175,20 +176,17 @@ async fn connect(
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
-    front: &Arc<Front>,
+    front: &Front,
     watcher: Watcher,
     patience: Duration,
 ) -> io::Result<()> {
-    let service = service_fn(|request| {
-        let front = front.clone();
-        async move { Ok::<_, Infallible>(front.answer(request).await) }
-    });
+    let service = service_fn(|request| front.answer(request).map(Ok::<_, Infallible>));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(patience)
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(stream), service);
-    watcher.watch(connection).await.map_err(io::Error::other)
+    wakes::in_place(watcher.watch(connection)).await.map_err(io::Error::other)
 }
 
 fn acceptor(tls: &Tls) -> Result<TlsAcceptor, StartError> {

@@ -8,7 +8,7 @@ use dandori_engine::{Error, ExecutionQuery, HistoryQuery, Result, Scope, Start, 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::views::{Detail, Summary};
+use self::views::{Described, Listed, Synchronous};
 use super::Answer;
 use super::check::{ARN, Check, LONG_ARN, NAME, PAGE_TOKEN, Paging};
 use super::check::{invalid, payload};
@@ -73,7 +73,7 @@ pub async fn start(app: &Shared, request: StartRequest) -> Answer {
 
 pub async fn start_sync(app: &Shared, request: StartRequest) -> Answer {
     let (start, with_data) = request.read(app)?;
-    answer(&Detail::synchronous(&app.start_sync(start).await?, with_data))
+    answer(&Synchronous(&app.start_sync(start).await?, with_data))
 }
 
 #[derive(Deserialize)]
@@ -91,7 +91,7 @@ pub async fn describe(app: &Shared, request: Target) -> Answer {
     let arn = check.required("executionArn", request.execution_arn, ARN);
     let with_data = check.with_data(request.included_data);
     check.finish()?;
-    answer(&Detail::described(&app.engine.outcome(visible(&arn)?).await?, with_data))
+    answer(&Described(&app.engine.outcome(visible(&arn)?).await?, with_data))
 }
 
 pub async fn stop(app: &Shared, request: Target) -> Answer {
@@ -127,7 +127,7 @@ pub async fn list(app: &Shared, request: List) -> Answer {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Executions<'a> {
-        executions: Vec<Summary<'a>>,
+        executions: Vec<Listed<'a>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         next_token: Option<String>,
     }
@@ -162,7 +162,7 @@ pub async fn list(app: &Shared, request: List) -> Answer {
         _ => return Err(invalid("Must provide a StateMachine ARN or a MapRun ARN, but not both")),
     };
     let page = app.engine.executions(query).await?;
-    let executions = page.items.iter().map(Summary::from).collect();
+    let executions = page.items.iter().map(Listed).collect();
     answer(&Executions { executions, next_token: page.next })
 }
 
