@@ -67,6 +67,23 @@ def test_every_question_has_one_answer_and_one_set_of_options(media, dandori, se
     assert json.loads(server.execute(task("du", prefix="city/"))["output"]) == answer
 
 
+def test_an_export_is_whole_through_every_interface(dandori, server, tmp_path):
+    (tmp_path / "files/a").mkdir(parents=True)
+    for number in range(4200):
+        (tmp_path / f"files/a/{number}").touch()
+    dandori("catalog", "scan", "files")
+    for question in ("ls", "find"):
+        exported = dandori("catalog", question, "a/", "--csv").stdout
+        assert exported.count("\n") == 4201
+        assert server.http(f"/api/v1/catalog/{question}.csv?prefix=a/") == (200, exported)
+        remote = dandori("catalog", question, "a/", "--csv", "--server", server.url)
+        assert remote.stdout == exported
+        assert server.http(f"/api/v1/catalog/{question}.csv?prefix=a/&limit=2")[1].count("\n") == 3
+    assert server.http("/api/v1/catalog/find.csv?glob=[")[0] == 400
+    refused = dandori("catalog", "find", "--glob", "[", "--csv", "--server", server.url, status=2)
+    assert "glob" in refused.stderr
+
+
 def test_the_exit_status_is_the_answer(media, dandori, tmp_path):
     assert "Fits" in dandori("catalog", "fit", "city", "--path", tmp_path).stdout
     assert "short" in dandori("catalog", "fit", "city", "--capacity", "1kB", status=1).stdout

@@ -2,11 +2,12 @@
 //!
 //! Requests are signed, so the key itself never reaches whatever listens at that address.
 
+use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use dandori_server::auth::{self, Key};
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -68,10 +69,24 @@ impl Client {
         path: &[&str],
         query: &impl Serialize,
     ) -> anyhow::Result<T> {
-        let mut url = self.rest(path);
-        let query = serde_html_form::to_string(query)?;
-        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-        self.send(self.http.get(url)).await
+        self.send(self.query(path, query)?).await
+    }
+
+    /// The same request, with its answer copied to `out` as it arrives.
+    pub async fn download(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+        mut out: impl Write,
+    ) -> anyhow::Result<()> {
+        let mut response = self.execute(self.query(path, query)?).await?;
+        if !response.status().is_success() {
+            return self.decode(response.status(), &response.bytes().await?);
+        }
+        while let Some(chunk) = response.chunk().await.context("the answer broke off")? {
+            out.write_all(&chunk)?;
+        }
+        Ok(())
     }
 
     /// `POST /api/v1/PATH` with a JSON body.
@@ -96,6 +111,13 @@ impl Client {
         self.send(request.body(serde_json::to_vec(parameters)?)).await
     }
 
+    fn query(&self, path: &[&str], query: &impl Serialize) -> anyhow::Result<RequestBuilder> {
+        let mut url = self.rest(path);
+        let query = serde_html_form::to_string(query)?;
+        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+        Ok(self.http.get(url))
+    }
+
     fn rest(&self, path: &[&str]) -> Url {
         let mut url = self.url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -106,6 +128,13 @@ impl Client {
 
     /// Fails with a [`Refusal`] when the server answered, and with something else when it did not.
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        let response = self.execute(request).await?;
+        let status = response.status();
+        let body = response.bytes().await.with_context(|| self.unreachable())?;
+        self.decode(status, &body)
+    }
+
+    async fn execute(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let mut request = request.build()?;
         if let Some(key) = &self.key {
             let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
@@ -113,13 +142,11 @@ impl Client {
                 key.sign(request.method(), request.url().as_str(), request.headers(), body)?;
             request.headers_mut().extend(signature);
         }
-        let unreachable = || {
-            format!("no answer from {}: start `dandori serve`, or name it with --server", self.url)
-        };
-        let response = self.http.execute(request).await.with_context(unreachable)?;
-        let status = response.status();
-        let body = response.bytes().await.with_context(unreachable)?;
-        self.decode(status, &body)
+        self.http.execute(request).await.with_context(|| self.unreachable())
+    }
+
+    fn unreachable(&self) -> String {
+        format!("no answer from {}: start `dandori serve`, or name it with --server", self.url)
     }
 
     fn decode<T: DeserializeOwned>(&self, status: StatusCode, body: &[u8]) -> anyhow::Result<T> {

@@ -1,59 +1,55 @@
 //! `datasets`: the table of datasets, searched, filtered, sorted and paged.
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::history::{self, Point};
 use super::measure::Measure;
+use super::request::snapshot_request;
 use super::view::{Moment, Target, View, glob, is_glob, last_part, outermost, require, within};
 use super::{Answer, Cell, Change, Order, Question, Result, Service, Size, Table, Usage, When};
 
-/// List datasets with their size, count, storage classes and change
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct DatasetsRequest {
-    /// Words that the name or prefix must contain, in any case, or a glob
-    pub search: Option<String>,
-    /// Only this source [default: all]
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// At least this large
-    #[arg(long, value_name = "SIZE")]
-    pub min_size: Option<Size>,
-    /// At most this large
-    #[arg(long, value_name = "SIZE")]
-    pub max_size: Option<Size>,
-    /// With at least this many objects
-    #[arg(long, value_name = "N")]
-    pub min_objects: Option<u64>,
-    /// With at most this many objects
-    #[arg(long, value_name = "N")]
-    pub max_objects: Option<u64>,
-    /// With objects in this storage class
-    #[arg(long)]
-    pub class: Option<String>,
-    /// Only those that changed since the snapshot before
-    #[arg(long)]
-    pub changed: bool,
-    /// The column to sort by [default: bytes]
-    #[arg(long, value_name = "COLUMN")]
-    pub sort: Option<DatasetColumn>,
-    /// [default: asc for text, desc for numbers]
-    #[arg(long)]
-    pub order: Option<Order>,
-    /// Skip this many
-    #[arg(long, value_name = "N")]
-    pub offset: Option<usize>,
-    /// Show at most this many [default: all]
-    #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
-    /// Add each dataset's totals in this many recent snapshots
-    #[arg(long, value_name = "N")]
-    pub trend: Option<usize>,
+snapshot_request! {
+    /// List datasets with their size, count, storage classes and change
+    pub struct DatasetsRequest {
+        /// Words that the name or prefix must contain, in any case, or a glob
+        pub search: Option<String>,
+        /// At least this large
+        #[arg(long, value_name = "SIZE")]
+        pub min_size: Option<Size>,
+        /// At most this large
+        #[arg(long, value_name = "SIZE")]
+        pub max_size: Option<Size>,
+        /// With at least this many objects
+        #[arg(long, value_name = "N")]
+        pub min_objects: Option<u64>,
+        /// With at most this many objects
+        #[arg(long, value_name = "N")]
+        pub max_objects: Option<u64>,
+        /// With objects in this storage class
+        #[arg(long)]
+        pub class: Option<String>,
+        /// Only those that changed since the snapshot before
+        #[arg(long)]
+        pub changed: bool,
+        /// The column to sort by [default: bytes]
+        #[arg(long, value_name = "COLUMN")]
+        pub sort: Option<DatasetColumn>,
+        /// [default: asc for text, desc for numbers]
+        #[arg(long)]
+        pub order: Option<Order>,
+        /// Skip this many
+        #[arg(long, value_name = "N")]
+        pub offset: Option<usize>,
+        /// Show at most this many [default: all]
+        #[arg(long, value_name = "N")]
+        pub limit: Option<usize>,
+        /// Add each dataset's totals in this many recent snapshots
+        #[arg(long, value_name = "N")]
+        pub trend: Option<usize>,
+    }
 }
 
 /// What datasets can be sorted by.
@@ -115,41 +111,47 @@ impl Question for DatasetsRequest {
     fn answer(self, service: &Service) -> Result<DatasetsAnswer> {
         let view = View::open(service)?;
         let moments = view.moments(self.source.as_deref(), self.at)?;
-        let (mut datasets, mut totals) = (Vec::new(), Vec::new());
+        let mut datasets = Vec::new();
         for &moment in &moments {
-            let (targets, rows): (Vec<_>, Vec<_>) =
-                self.matches(&view, moment)?.into_iter().unzip();
-            let outer = targets.iter().zip(outermost(&targets)).filter(|(_, outer)| *outer);
-            totals.extend(outer.map(|(target, _)| Measure::of(&target.folder)));
-            datasets.extend(rows);
+            datasets.append(&mut self.matches(&view, moment)?);
         }
+        let marks = outermost(datasets.iter().map(|it| (it.source.as_str(), it.prefix.as_str())));
+        let outer = datasets.iter().zip(marks).filter_map(|(it, outer)| outer.then_some(&it.usage));
+        let Measure { objects, bytes } =
+            Measure::sum(outer.map(|it| Measure { objects: it.objects, bytes: it.bytes }));
 
         let matched = datasets.len();
         let column = self.sort.unwrap_or_default();
         let order = self.order.unwrap_or(column.natural_order());
-        datasets
-            .sort_by(|a, b| order.apply(column.compare(a, b)).then_with(|| a.name.cmp(&b.name)));
-        let page = datasets.into_iter().skip(self.offset.unwrap_or(0));
+        // Rows are large, so it is their places that are sorted.
+        let keys = datasets.iter().map(|it| (column.key(it), &it.name)).collect_vec();
+        let places = (0..matched).sorted_by(|&a, &b| {
+            order.apply(keys[a].0.cmp(&keys[b].0)).then_with(|| keys[a].1.cmp(keys[b].1))
+        });
+        let mut rows = datasets.into_iter().map(Some).collect_vec();
+        let datasets = places.filter_map(|place| rows[place].take());
+        let page = datasets.skip(self.offset.unwrap_or(0));
         let mut datasets: Vec<_> = page.take(self.limit.unwrap_or(usize::MAX)).collect();
         if let Some(length) = self.trend {
             moments
                 .iter()
                 .try_for_each(|&moment| add_trends(&view, moment, length, &mut datasets))?;
         }
-        let Measure { objects, bytes } = Measure::sum(totals);
         Ok(DatasetsAnswer { snapshot: view.oldest(&moments), datasets, matched, objects, bytes })
     }
 }
 
 impl DatasetsRequest {
     /// The snapshot's datasets that pass the search and the filters.
-    fn matches<'m>(&self, view: &View, moment: Moment<'m>) -> Result<Vec<(Target<'m>, Dataset)>> {
+    fn matches(&self, view: &View, moment: Moment) -> Result<Vec<Dataset>> {
         let snapshot = moment.snapshot;
         require(snapshot.has_sizes || self.min_size.or(self.max_size).is_none(), snapshot, "Size")?;
         require(snapshot.has_classes || self.class.is_none(), snapshot, "StorageClass")?;
         let search = self.search.as_deref().unwrap_or_default().trim().to_lowercase();
         let glob = is_glob(&search).then(|| glob(&search, true)).transpose()?;
-        let mut targets = view.datasets(&[moment])?;
+        let read_ahead = || moment.earlier.last().map(|earlier| view.measures(earlier)).transpose();
+        let (targets, earlier) = rayon::join(|| view.datasets(&[moment]), read_ahead);
+        let mut targets = earlier.and(targets)?;
         targets.retain(|Target { name, folder, .. }| match &glob {
             Some(glob) => glob.is_match(name) || glob.is_match(last_part(name)),
             None => search.split_whitespace().all(|word| folder.path.to_lowercase().contains(word)),
@@ -157,22 +159,20 @@ impl DatasetsRequest {
 
         let paths: Vec<_> = targets.iter().map(|target| target.folder.path.as_str()).collect();
         let before = match moment.earlier.last() {
-            Some(earlier) => view.past.measure(view.catalog, earlier, &paths)?,
+            Some(earlier) => view.measure(earlier, &paths)?,
             None => vec![None; paths.len()],
         };
-        let rows = targets.into_iter().zip(before).map(|(target, before)| {
-            let dataset = Dataset {
-                name: target.name.clone(),
-                prefix: target.folder.path.clone(),
-                usage: Usage::of(&target.folder.totals, snapshot.has_sizes),
+        let rows =
+            targets.into_iter().zip(before).map(|(Target { name, folder, .. }, before)| Dataset {
+                name,
+                usage: Usage::of(&folder.totals, snapshot.has_sizes),
                 source: moment.source.name.clone(),
                 snapshot: snapshot.time,
-                change: before.map(|before| Measure::of(&target.folder).since(before)),
+                change: before.map(|before| Measure::of(&folder).since(before)),
+                prefix: folder.path,
                 trend: Vec::new(),
-            };
-            (target, dataset)
-        });
-        Ok(rows.filter(|(_, dataset)| self.admits(dataset)).collect())
+            });
+        Ok(rows.filter(|dataset| self.admits(dataset)).collect())
     }
 
     fn admits(&self, Dataset { usage, change, .. }: &Dataset) -> bool {
@@ -205,20 +205,28 @@ impl DatasetColumn {
         }
     }
 
-    fn compare(self, a: &Dataset, b: &Dataset) -> std::cmp::Ordering {
-        let change = |dataset: &Dataset| dataset.change.unwrap_or_default();
+    fn key(self, dataset: &Dataset) -> SortKey<'_> {
+        let (Dataset { usage, .. }, change) = (dataset, dataset.change.unwrap_or_default());
         match self {
-            Self::Name => a.name.cmp(&b.name),
-            Self::Source => a.source.cmp(&b.source),
-            Self::Prefix => a.prefix.cmp(&b.prefix),
-            Self::Objects => a.usage.objects.cmp(&b.usage.objects),
-            Self::Bytes => a.usage.bytes.cmp(&b.usage.bytes),
-            Self::Class => a.usage.classes_by_size().cmp(&b.usage.classes_by_size()),
-            Self::Change => change(a).bytes.unwrap_or(0).cmp(&change(b).bytes.unwrap_or(0)),
-            Self::ObjectsChange => change(a).objects.cmp(&change(b).objects),
-            Self::OldVersions => a.usage.old_version_bytes.cmp(&b.usage.old_version_bytes),
+            Self::Name => SortKey::Text(&dataset.name),
+            Self::Source => SortKey::Text(&dataset.source),
+            Self::Prefix => SortKey::Text(&dataset.prefix),
+            Self::Objects => SortKey::Amount(Some(usage.objects)),
+            Self::Bytes => SortKey::Amount(usage.bytes),
+            Self::Class => SortKey::Classes(usage.classes_by_size()),
+            Self::Change => SortKey::Change(change.bytes.unwrap_or(0)),
+            Self::ObjectsChange => SortKey::Change(change.objects),
+            Self::OldVersions => SortKey::Amount(usage.old_version_bytes),
         }
     }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum SortKey<'a> {
+    Text(&'a str),
+    Classes(Vec<&'a str>),
+    Amount(Option<u64>),
+    Change(i64),
 }
 
 impl Answer for DatasetsAnswer {

@@ -40,7 +40,7 @@ pub struct DiffRequest {
     /// Skip this many differences
     #[arg(long, value_name = "N")]
     pub offset: Option<usize>,
-    /// Show at most this many; the totals count all [default: 1000]
+    /// Show at most this many; the totals count all [default: 1000; all in CSV]
     #[arg(long, value_name = "N")]
     pub limit: Option<usize>,
 }
@@ -114,6 +114,10 @@ impl Question for DiffRequest {
     const NAME: &'static str = "diff";
     type Answer = DiffAnswer;
 
+    fn unlimited(&self) -> Option<Self> {
+        self.limit.is_none().then(|| Self { limit: Page::most(self.offset), ..self.clone() })
+    }
+
     fn answer(self, service: &Service) -> Result<DiffAnswer> {
         let page = Page::new(self.offset, self.limit)?;
         let view = View::open(service)?;
@@ -145,7 +149,7 @@ impl Question for DiffRequest {
         };
         // "No changes" must not be the answer for a misspelt folder.
         if answer.differences.is_empty() && self.offset.unwrap_or(0) == 0 && !prefix.is_empty() {
-            let found = view.past.measure(view.catalog, newer.snapshot, &[prefix.as_str()])?;
+            let found = view.measure(newer.snapshot, &[prefix.as_str()])?;
             if found.iter().flatten().any(|it| it.objects == 0) && answer.removed.count == 0 {
                 return Err(
                     ErrorKind::NotFound.because(format!("no folder {prefix:?} holds any object"))
@@ -310,6 +314,10 @@ impl Difference {
 }
 
 impl Answer for DiffAnswer {
+    fn has_more(&self) -> bool {
+        self.more
+    }
+
     fn table(&self) -> Table {
         let columns = ["kind", "path", "objects", "bytes", "objects_change", "bytes_change"];
         Table::of(columns, &self.differences, |difference| {

@@ -5,25 +5,20 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::measure::Measure;
+use super::request::snapshot_request;
 use super::view::View;
 use super::{Answer, Cell, Change, Question, Result, Service, Table, Usage, When};
 use crate::storage::{Snapshot, Totals};
 
-/// Total the objects and bytes under a prefix
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct DuRequest {
-    /// A key prefix, or s3://bucket/prefix [default: everything]
-    pub prefix: Option<String>,
-    /// The source to ask, when several are known
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// Also list the prefix now, and show the drift since the snapshot
-    #[arg(long)]
-    pub live: bool,
+snapshot_request! {
+    /// Total the objects and bytes under a prefix
+    pub struct DuRequest {
+        /// A key prefix, or s3://bucket/prefix [default: everything]
+        pub prefix: Option<String>,
+        /// Also list the prefix now, and show the drift since the snapshot
+        #[arg(long)]
+        pub live: bool,
+    }
 }
 
 /// The total of every key that starts with the prefix.

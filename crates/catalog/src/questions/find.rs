@@ -8,59 +8,56 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::export::{self, Tables};
 use super::page::Page;
+use super::request::snapshot_request;
 use super::view::{Moment, View, bucket_of, glob, last_part, require, within};
 use super::{Answer, Cell, ErrorKind, FoundObject, Question, Result, Service, Size, Table, When};
 use crate::storage::{Catalog, ChangeKind, Snapshot, Source};
 
 /// How many changed keys are held at once while their objects are looked up.
 const CHANGES_AT_ONCE: usize = 500_000;
+const EXPORTED_AT_ONCE: usize = 4096;
 
-/// Find objects by prefix, glob, size, age and class
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct FindRequest {
-    /// A key prefix, or s3://bucket/prefix [default: everything]
-    pub prefix: Option<String>,
-    /// Search this dataset; PREFIX is then relative to it
-    #[arg(long, value_name = "NAME")]
-    pub dataset: Option<String>,
-    /// The source to ask, when several are known
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// Match the file name, such as '*.mp4'; with a slash, match the key below PREFIX
-    #[arg(long, value_name = "PATTERN")]
-    pub glob: Option<String>,
-    /// At least this large
-    #[arg(long, value_name = "SIZE")]
-    pub min_size: Option<Size>,
-    /// At most this large
-    #[arg(long, value_name = "SIZE")]
-    pub max_size: Option<Size>,
-    /// Modified at or after this date or time, or within this age, such as 7d
-    #[arg(long, value_name = "WHEN")]
-    pub newer_than: Option<When>,
-    /// Modified before this date or time, or longer ago than this age
-    #[arg(long, value_name = "WHEN")]
-    pub older_than: Option<When>,
-    /// In this storage class
-    #[arg(long)]
-    pub class: Option<String>,
-    /// Only keys that this earlier snapshot lacks, such as "previous"
-    #[arg(long, value_name = "WHEN")]
-    pub added_since: Option<When>,
-    /// Only objects added or overwritten since this earlier snapshot
-    #[arg(long, value_name = "WHEN")]
-    pub changed_since: Option<When>,
-    /// Show at most this many [default: 1000]
-    #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
-    /// Go on from an earlier answer's `next`
-    #[arg(long)]
-    pub cursor: Option<String>,
+snapshot_request! {
+    /// Find objects by prefix, glob, size, age and class
+    pub struct FindRequest {
+        /// A key prefix, or s3://bucket/prefix [default: everything]
+        pub prefix: Option<String>,
+        /// Search this dataset; PREFIX is then relative to it
+        #[arg(long, value_name = "NAME")]
+        pub dataset: Option<String>,
+        /// Match the file name, such as '*.mp4'; with a slash, match the key below PREFIX
+        #[arg(long, value_name = "PATTERN")]
+        pub glob: Option<String>,
+        /// At least this large
+        #[arg(long, value_name = "SIZE")]
+        pub min_size: Option<Size>,
+        /// At most this large
+        #[arg(long, value_name = "SIZE")]
+        pub max_size: Option<Size>,
+        /// Modified at or after this date or time, or within this age, such as 7d
+        #[arg(long, value_name = "WHEN")]
+        pub newer_than: Option<When>,
+        /// Modified before this date or time, or longer ago than this age
+        #[arg(long, value_name = "WHEN")]
+        pub older_than: Option<When>,
+        /// In this storage class
+        #[arg(long)]
+        pub class: Option<String>,
+        /// Only keys that this earlier snapshot lacks, such as "previous"
+        #[arg(long, value_name = "WHEN")]
+        pub added_since: Option<When>,
+        /// Only objects added or overwritten since this earlier snapshot
+        #[arg(long, value_name = "WHEN")]
+        pub changed_since: Option<When>,
+        /// Show at most this many [default: 1000; all in CSV]
+        #[arg(long, value_name = "N")]
+        pub limit: Option<usize>,
+        /// Go on from an earlier answer's `next`
+        #[arg(long)]
+        pub cursor: Option<String>,
+    }
 }
 
 /// A page of objects.
@@ -111,9 +108,7 @@ impl Question for FindRequest {
 
     fn answer(self, service: &Service) -> Result<FindAnswer> {
         let page = Page::new(None, self.limit)?;
-        let decode = |cursor: &String| serde_json::from_slice(&hex::decode(cursor).ok()?).ok();
-        let from = self.cursor.as_ref().map(|cursor| decode(cursor).ok_or_else(bad_cursor));
-        let from: Option<Position> = from.transpose()?;
+        let from = self.position()?;
         let Selection { snapshot, source, prefix, pin, objects, .. } =
             self.select(service, from.as_ref())?;
         let (objects, more) = page.cut(objects.take(page.reach()).try_collect()?);
@@ -124,6 +119,20 @@ impl Question for FindRequest {
         };
         let next = serde_json::to_vec(&next).ok().filter(|_| more).map(hex::encode);
         Ok(FindAnswer { snapshot, source, prefix, objects, next })
+    }
+
+    /// Reads the selection once, however long it is.
+    fn export(self, service: &Service) -> Result<Tables> {
+        if self.limit.is_some() {
+            return export::at_once(self, service);
+        }
+        let objects = self.select(service, self.position()?.as_ref())?.objects;
+        let mut is_first = true;
+        Ok(Box::new(objects.batching(move |objects| {
+            let part: Result<Vec<_>> = objects.take(EXPORTED_AT_ONCE).collect();
+            let is_over = !std::mem::take(&mut is_first) && part.as_ref().is_ok_and(Vec::is_empty);
+            (!is_over).then(|| Ok(table(&part?)))
+        })))
     }
 }
 
@@ -179,6 +188,11 @@ impl FindRequest {
             pin: serde_json::to_string(&pin).map_err(|error| ErrorKind::Failed.because(error))?,
             objects: Box::new(objects),
         })
+    }
+
+    fn position(&self) -> Result<Option<Position>> {
+        let decode = |cursor: &String| serde_json::from_slice(&hex::decode(cursor).ok()?).ok();
+        self.cursor.as_ref().map(|cursor| decode(cursor).ok_or_else(bad_cursor)).transpose()
     }
 
     /// Settles which snapshots and keys the request means now.
@@ -308,16 +322,20 @@ fn bad_cursor() -> super::Error {
 
 impl Answer for FindAnswer {
     fn table(&self) -> Table {
-        let columns = ["bucket", "key", "size", "last_modified", "etag", "storage_class"];
-        Table::of(columns, &self.objects, |object| {
-            [
-                Cell::text(&object.bucket),
-                Cell::text(&object.key),
-                Cell::maybe(object.size, Cell::Bytes),
-                Cell::maybe(object.last_modified, Cell::Time),
-                Cell::maybe(object.etag.as_ref(), Cell::text),
-                Cell::maybe(object.storage_class.as_ref(), Cell::text),
-            ]
-        })
+        table(&self.objects)
     }
+}
+
+fn table(objects: &[FoundObject]) -> Table {
+    let columns = ["bucket", "key", "size", "last_modified", "etag", "storage_class"];
+    Table::of(columns, objects, |object| {
+        [
+            Cell::text(&object.bucket),
+            Cell::text(&object.key),
+            Cell::maybe(object.size, Cell::Bytes),
+            Cell::maybe(object.last_modified, Cell::Time),
+            Cell::maybe(object.etag.as_ref(), Cell::text),
+            Cell::maybe(object.storage_class.as_ref(), Cell::text),
+        ]
+    })
 }

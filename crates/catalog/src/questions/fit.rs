@@ -8,43 +8,38 @@ use utoipa::ToSchema;
 
 use super::du::Live;
 use super::measure::minus;
+use super::request::snapshot_request;
 use super::view::{Target, View, outermost, require, share};
 use super::{Answer, Cell, ErrorKind, Question, Result, Service, Size, Table, When};
 
 const DEFAULT_BLOCK: Size = Size(4096);
 const MAX_BLOCK: Size = Size(1 << 30);
 
-/// Say whether datasets fit on a file system, in bytes and inodes
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct FitRequest {
-    /// Datasets' names, globs over them, or folders
-    #[arg(value_name = "DATASET", required = true)]
-    pub datasets: Vec<String>,
-    /// Only this source [default: all]
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// Measure the file system that holds this folder
-    #[arg(long, value_name = "DIR")]
-    pub path: Option<String>,
-    /// The free space, such as 500TB
-    #[arg(long, value_name = "SIZE")]
-    pub capacity: Option<Size>,
-    /// The free inodes [default: those of --path, or no limit]
-    #[arg(long, value_name = "N")]
-    pub inodes: Option<u64>,
-    /// Files take whole blocks of this size [default: that of --path, or 4KiB]
-    #[arg(long, value_name = "SIZE")]
-    pub block_size: Option<Size>,
-    /// Leave this share of the free space and inodes unused [default: 0]
-    #[arg(long, value_name = "PERCENT")]
-    pub headroom: Option<f64>,
-    /// Use a listing made now, and show the drift since the snapshot
-    #[arg(long)]
-    pub live: bool,
+snapshot_request! {
+    /// Say whether datasets fit on a file system, in bytes and inodes
+    pub struct FitRequest {
+        /// Datasets' names, globs over them, or folders
+        #[arg(value_name = "DATASET", required = true)]
+        pub datasets: Vec<String>,
+        /// Measure the file system that holds this folder
+        #[arg(long, value_name = "DIR")]
+        pub path: Option<String>,
+        /// The free space, such as 500TB
+        #[arg(long, value_name = "SIZE")]
+        pub capacity: Option<Size>,
+        /// The free inodes [default: those of --path, or no limit]
+        #[arg(long, value_name = "N")]
+        pub inodes: Option<u64>,
+        /// Files take whole blocks of this size [default: that of --path, or 4KiB]
+        #[arg(long, value_name = "SIZE")]
+        pub block_size: Option<Size>,
+        /// Leave this share of the free space and inodes unused [default: 0]
+        #[arg(long, value_name = "PERCENT")]
+        pub headroom: Option<f64>,
+        /// Use a listing made now, and show the drift since the snapshot
+        #[arg(long)]
+        pub live: bool,
+    }
 }
 
 /// What is needed, what there is, and what would fit.
@@ -111,7 +106,7 @@ impl Question for FitRequest {
         let view = View::open(service)?;
         let moments = view.moments(self.source.as_deref(), self.at)?;
         let mut targets = view.select(&self.datasets, &moments, &view.datasets(&moments)?)?;
-        let mut outer = outermost(&targets).into_iter();
+        let mut outer = outermost(targets.iter().map(Target::place)).into_iter();
         targets.retain(|_| outer.next().unwrap_or(true));
 
         let (mut datasets, mut exact) = (Vec::new(), true);

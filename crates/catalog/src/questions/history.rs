@@ -85,8 +85,7 @@ pub(super) fn points(
     snapshots: &[Snapshot],
     paths: &[&str],
 ) -> Result<Vec<Vec<Point>>> {
-    let measured =
-        snapshots.par_iter().map(|snapshot| view.past.measure(view.catalog, snapshot, paths));
+    let measured = snapshots.par_iter().map(|snapshot| view.measure(snapshot, paths));
     let measured = measured.collect::<Result<Vec<_>>>()?;
     let series = |at: usize| {
         let mut before = None;

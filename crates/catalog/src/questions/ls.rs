@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::page::{Page, Sorter};
+use super::request::snapshot_request;
 use super::view::{View, as_folder};
 use super::{Answer, Cell, ErrorKind, Order, Question, Result, Service, Table, Usage, When};
 use crate::storage::{Folder, Snapshot};
@@ -13,36 +14,30 @@ use crate::storage::{Folder, Snapshot};
 /// Up to this many entries, reading them all to sort by size is still instant.
 const SORT_BY_SIZE_UP_TO: u64 = 10_000;
 
-/// List a folder's subfolders and objects, with their sizes
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct LsRequest {
-    /// A folder, or s3://bucket/folder [default: the top]
-    pub prefix: Option<String>,
-    /// The source to ask, when several are known
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// Go this many levels down [default: 1]
-    #[arg(long, value_name = "N")]
-    pub depth: Option<usize>,
-    /// Leave out objects, which are read from the report
-    #[arg(long)]
-    pub folders: bool,
-    /// The column to sort by [default: bytes; name in a folder of over 10,000 entries]
-    #[arg(long, value_name = "COLUMN")]
-    pub sort: Option<EntryColumn>,
-    /// [default: asc for names, desc for numbers]
-    #[arg(long)]
-    pub order: Option<Order>,
-    /// Skip this many
-    #[arg(long, value_name = "N")]
-    pub offset: Option<usize>,
-    /// Show at most this many [default: 1000]
-    #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
+snapshot_request! {
+    /// List a folder's subfolders and objects, with their sizes
+    pub struct LsRequest {
+        /// A folder, or s3://bucket/folder [default: the top]
+        pub prefix: Option<String>,
+        /// Go this many levels down [default: 1]
+        #[arg(long, value_name = "N")]
+        pub depth: Option<usize>,
+        /// Leave out objects, which are read from the report
+        #[arg(long)]
+        pub folders: bool,
+        /// The column to sort by [default: bytes; name in a folder of over 10,000 entries]
+        #[arg(long, value_name = "COLUMN")]
+        pub sort: Option<EntryColumn>,
+        /// [default: asc for names, desc for numbers]
+        #[arg(long)]
+        pub order: Option<Order>,
+        /// Skip this many
+        #[arg(long, value_name = "N")]
+        pub offset: Option<usize>,
+        /// Show at most this many [default: 1000; all in CSV]
+        #[arg(long, value_name = "N")]
+        pub limit: Option<usize>,
+    }
 }
 
 /// What a listing can be sorted by.
@@ -104,6 +99,10 @@ pub enum EntryKind {
 impl Question for LsRequest {
     const NAME: &'static str = "ls";
     type Answer = LsAnswer;
+
+    fn unlimited(&self) -> Option<Self> {
+        self.limit.is_none().then(|| Self { limit: Page::most(self.offset), ..self.clone() })
+    }
 
     fn answer(self, service: &Service) -> Result<LsAnswer> {
         let page = Page::new(self.offset, self.limit)?;
@@ -221,6 +220,16 @@ impl EntryColumn {
 }
 
 impl Answer for LsAnswer {
+    fn has_more(&self) -> bool {
+        self.more
+    }
+
+    fn gap(&self) -> Option<String> {
+        self.note
+            .as_ref()
+            .map(|note| format!("{note}; give `folders` to export the subfolders alone"))
+    }
+
     fn table(&self) -> Table {
         let columns =
             ["name", "path", "kind", "objects", "bytes", "last_modified", "storage_class"];

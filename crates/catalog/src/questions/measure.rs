@@ -1,18 +1,17 @@
 //! Objects and bytes, the two figures that are followed from snapshot to snapshot.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use itertools::Itertools;
-use parking_lot::Mutex;
 
+use super::memo::Memo;
+use super::view::View;
 use super::{Change, Result};
-use crate::storage::{Catalog, Folder, FolderIndex, Snapshot};
+use crate::storage::{Folder, FolderIndex, Snapshot};
 
 /// Up to this many folders, looking each one up beats reading them all.
 const FEW: usize = 8;
-/// The most datasets that are remembered, over all snapshots.
-const MAX_REMEMBERED: usize = 500_000;
 
 /// How much a folder holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,10 +23,8 @@ pub(super) struct Measure {
 /// Measures by folder.
 pub(super) type Measures = HashMap<String, Measure>;
 
-/// Remembers the datasets of snapshots, which never change, since every trend and check on a
-/// server goes over the same ones.
-#[derive(Default)]
-pub(super) struct Past(Mutex<HashMap<String, Arc<Measures>>>);
+/// The datasets of snapshots, by id, since every trend and check on a server goes over the same ones.
+pub(super) type Past = Memo<String, Measures>;
 
 impl Measure {
     pub fn of(folder: &Folder) -> Self {
@@ -48,39 +45,28 @@ impl Measure {
     }
 }
 
-impl Past {
+impl View<'_> {
     /// The snapshot's datasets, by prefix.
-    pub fn datasets(&self, catalog: &Catalog, snapshot: &Snapshot) -> Result<Arc<Measures>> {
-        if let Some(known) = self.0.lock().get(&snapshot.id) {
-            return Ok(known.clone());
+    pub fn measures(&self, snapshot: &Snapshot) -> Result<Arc<Measures>> {
+        if let Some(known) = self.service.past.get(&snapshot.id) {
+            return Ok(known);
         }
-        let datasets = catalog.datasets(snapshot)?.into_iter().map(|dataset| entry(dataset.folder));
-        let datasets: Arc<Measures> = Arc::new(datasets.collect());
-        let mut known = self.0.lock();
-        if known.values().map(|datasets| datasets.len() + 1).sum::<usize>() > MAX_REMEMBERED {
-            known.clear();
-        }
-        known.insert(snapshot.id.clone(), datasets.clone());
-        Ok(datasets)
+        let datasets = self.catalog.datasets(snapshot)?.into_iter();
+        let measures: Measures = datasets.map(|dataset| entry(dataset.folder)).collect();
+        Ok(self.service.past.keep(snapshot.id.clone(), measures.len(), measures))
     }
 
     /// What these folders held: zero for one that did not exist, and `None` for one that was no
     /// dataset in a snapshot whose folder index is gone.
-    pub fn measure(
-        &self,
-        catalog: &Catalog,
-        snapshot: &Snapshot,
-        paths: &[&str],
-    ) -> Result<Vec<Option<Measure>>> {
+    pub fn measure(&self, snapshot: &Snapshot, paths: &[&str]) -> Result<Vec<Option<Measure>>> {
         let from_index_alone = snapshot.indexed && paths.len() <= FEW;
-        let datasets =
-            if from_index_alone { Arc::default() } else { self.datasets(catalog, snapshot)? };
+        let datasets = if from_index_alone { Arc::default() } else { self.measures(snapshot)? };
         let whole = Measure { objects: snapshot.objects, bytes: snapshot.bytes };
         let summary =
             |path: &str| if path.is_empty() { Some(whole) } else { datasets.get(path).copied() };
 
         let others = paths.iter().copied().filter(|path| summary(path).is_none()).collect_vec();
-        let index = (snapshot.indexed && !others.is_empty()).then(|| catalog.index(snapshot));
+        let index = (snapshot.indexed && !others.is_empty()).then(|| self.catalog.index(snapshot));
         let folders = index.transpose()?.map(|index| look_up(&index, others)).transpose()?;
         let absent = Measure { objects: 0, bytes: snapshot.has_sizes.then_some(0) };
         let indexed = |path: &str| Some(folders.as_ref()?.get(path).copied().unwrap_or(absent));
@@ -90,7 +76,7 @@ impl Past {
 
 /// Those of the folders that exist. Many of one depth are found in one pass over it.
 fn look_up(index: &FolderIndex, paths: Vec<&str>) -> Result<Measures> {
-    let mut found = Measures::new();
+    let mut found = Measures::default();
     for (depth, mut paths) in paths.into_iter().into_group_map_by(|path| path.matches('/').count())
     {
         if paths.len() <= FEW {

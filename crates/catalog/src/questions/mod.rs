@@ -10,13 +10,16 @@ pub mod datasets;
 pub mod diff;
 pub mod du;
 mod error;
+mod export;
 pub mod find;
 pub mod fit;
 pub mod history;
 pub mod ls;
 mod measure;
+mod memo;
 mod page;
 pub mod refresh;
+mod request;
 mod service;
 pub mod setup;
 pub mod sources;
@@ -30,10 +33,10 @@ use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
 pub use self::error::{Error, ErrorKind, Result};
-pub use self::page::MAX_LIMIT;
+pub use self::export::{Tables, in_full};
 pub use self::service::{Service, Settings};
 pub use self::table::{Cell, Table, counted, readable_age, readable_count, readable_size};
-pub use self::values::{Change, ClassUsage, FoundObject, Object, Order, Size, Usage, When};
+pub use self::values::{Change, ClassUsage, FoundObject, Order, Size, Usage, When};
 
 /// A request, and how to answer it.
 pub trait Question: Serialize + DeserializeOwned + ToSchema + Clone + Send + 'static {
@@ -45,12 +48,32 @@ pub trait Question: Serialize + DeserializeOwned + ToSchema + Clone + Send + 'st
 
     /// Blocks until the answer is known; [`Service::ask`] does not.
     fn answer(self, service: &Service) -> Result<Self::Answer>;
+
+    /// If it would get a page by default, the same question for as many rows as an answer can hold.
+    fn unlimited(&self) -> Option<Self> {
+        None
+    }
+
+    /// Its rows, all of them unless it states a limit. This blocks, and so does the iterator.
+    fn export(self, service: &Service) -> Result<Tables> {
+        export::at_once(self, service)
+    }
 }
 
 /// What a question comes back with.
 pub trait Answer: Serialize + DeserializeOwned + ToSchema + Send + 'static {
     /// Its rows.
     fn table(&self) -> Table;
+
+    /// Whether a limit cut rows off.
+    fn has_more(&self) -> bool {
+        false
+    }
+
+    /// Why rows that were asked for are missing, if any are.
+    fn gap(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Something that is done once for each question.

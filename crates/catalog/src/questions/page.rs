@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{ErrorKind, Result};
 
 /// How far into a list a page may reach, which bounds an answer's memory.
-pub const MAX_LIMIT: usize = 1_000_000;
+pub(super) const MAX_LIMIT: usize = 1_000_000;
 const DEFAULT_LIMIT: usize = 1000;
 
 /// Which rows are wanted.
@@ -23,6 +23,11 @@ impl Page {
             return Err(ErrorKind::Invalid.because(message));
         }
         Ok(page)
+    }
+
+    /// The greatest limit that goes with this offset.
+    pub fn most(offset: Option<usize>) -> Option<usize> {
+        Some(MAX_LIMIT.saturating_sub(offset.unwrap_or(0)))
     }
 
     /// How many of the first rows decide the page, and whether another follows.

@@ -7,6 +7,7 @@ use dandori_inventory::Stores;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
+use super::check::Walks;
 use super::measure::Past;
 use super::sql::SqlEngine;
 use super::{ErrorKind, Question, Result, Size};
@@ -41,6 +42,7 @@ pub struct Service {
     pub(super) sql: Option<Arc<dyn SqlEngine>>,
     pub(super) observer: Arc<dyn Observer + Send>,
     pub(super) past: Arc<Past>,
+    pub(super) walks: Arc<Walks>,
     any_folder: bool,
     writers: Arc<Semaphore>,
 }
@@ -55,6 +57,7 @@ impl Service {
             sql: None,
             observer,
             past: Arc::default(),
+            walks: Arc::default(),
             any_folder: false,
             writers,
         }

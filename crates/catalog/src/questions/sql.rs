@@ -5,31 +5,26 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::page::Page;
+use super::request::snapshot_request;
 use super::view::View;
 use super::{Answer, Cell, ErrorKind, Question, Result, Service, Table, When};
 use crate::storage::{Catalog, Snapshot, Source};
 
 const DEFAULT_LIMIT: usize = 10_000;
 
-/// Query the tables objects, folders and datasets, or print their DDL
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct SqlRequest {
-    /// One SELECT statement
-    #[arg(required_unless_present = "ddl")]
-    pub query: Option<String>,
-    /// Only this source [default: all]
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// Return at most this many rows [default: 10000]
-    #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
-    /// Print the statements that register the same tables in another engine
-    #[arg(long, value_name = "ENGINE")]
-    pub ddl: Option<Dialect>,
+snapshot_request! {
+    /// Query the tables objects, folders and datasets, or print their DDL
+    pub struct SqlRequest {
+        /// One SELECT statement
+        #[arg(required_unless_present = "ddl")]
+        pub query: Option<String>,
+        /// Return at most this many rows [default: 10000; all in CSV]
+        #[arg(long, value_name = "N")]
+        pub limit: Option<usize>,
+        /// Print the statements that register the same tables in another engine
+        #[arg(long, value_name = "ENGINE")]
+        pub ddl: Option<Dialect>,
+    }
 }
 
 /// An engine that can read the catalog's tables where they are.
@@ -84,6 +79,10 @@ impl Question for SqlRequest {
     const NAME: &'static str = "sql";
     type Answer = SqlAnswer;
 
+    fn unlimited(&self) -> Option<Self> {
+        self.limit.is_none().then(|| Self { limit: Page::most(None), ..self.clone() })
+    }
+
     fn answer(self, service: &Service) -> Result<SqlAnswer> {
         let engine = service.sql.as_ref().ok_or_else(|| {
             ErrorKind::Invalid.because("this build has no SQL: build it with the feature `sql`")
@@ -104,6 +103,10 @@ impl Question for SqlRequest {
 }
 
 impl Answer for SqlAnswer {
+    fn has_more(&self) -> bool {
+        self.truncated
+    }
+
     fn table(&self) -> Table {
         use serde_json::Value;
         if let Some(ddl) = &self.ddl {

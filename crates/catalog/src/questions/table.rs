@@ -40,31 +40,17 @@ impl Table {
         }
     }
 
-    /// Writes the header and the rows, with exact numbers and no cell that a spreadsheet would run.
-    pub fn write_csv(&self, mut out: impl io::Write) -> io::Result<()> {
-        write_records(&mut out, [self.columns.iter().map(|name| defuse(name))])?;
-        self.write_csv_rows(out)
+    /// The rows as CSV, with exact numbers and no cell that a spreadsheet would run.
+    pub fn csv(&self, with_header: bool) -> io::Result<Vec<u8>> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        if with_header {
+            writer.write_record(self.columns.iter().map(|name| defuse(name)))?;
+        }
+        for row in &self.rows {
+            writer.write_record(row.iter().map(Cell::exact))?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
     }
-
-    /// Writes the rows alone, to continue an earlier page.
-    pub fn write_csv_rows(&self, out: impl io::Write) -> io::Result<()> {
-        write_records(out, self.rows.iter().map(|row| row.iter().map(Cell::exact)))
-    }
-}
-
-fn write_records(
-    out: impl io::Write,
-    records: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
-) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
-    for record in records {
-        // A closed pipe must stay recognizable as one.
-        writer.write_record(record).map_err(|error| match error.kind() {
-            csv::ErrorKind::Io(cause) => cause.kind().into(),
-            _ => io::Error::from(error),
-        })?;
-    }
-    writer.flush()
 }
 
 impl Cell {
@@ -139,8 +125,7 @@ mod tests {
         let texts = ["=1+1", " @SUM(A1)", "-2", "\tx", "a,\"b\"\nc", "plain"];
         let table =
             Table::of(["=key", "change"], texts, |text| [Cell::text(text), Cell::BytesChange(-5)]);
-        let mut csv = Vec::new();
-        table.write_csv(&mut csv).unwrap();
+        let csv = table.csv(true).unwrap();
         let expected = "'=key,change\n'=1+1,-5\n' @SUM(A1),-5\n'-2,-5\n'\tx,-5\n\"a,\"\"b\"\"\nc\",-5\nplain,-5\n";
         assert_eq!(String::from_utf8(csv).unwrap(), expected);
     }

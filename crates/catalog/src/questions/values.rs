@@ -89,9 +89,6 @@ pub struct FoundObject {
     pub storage_class: Option<String>,
 }
 
-/// The short name. In a schema, `Object` would mean any JSON object.
-pub type Object = FoundObject;
-
 /// The direction of a sort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]

@@ -5,14 +5,13 @@ use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 
 use super::ErrorKind::{Empty, Invalid, NotFound};
-use super::measure::Past;
 use super::{Result, Service, When};
 use crate::storage::{Catalog, Contents, Folder, Snapshot, Source};
 
 /// The catalog as it was when the question was asked.
 pub(super) struct View<'a> {
     pub catalog: &'a Catalog,
-    pub past: &'a Past,
+    pub service: &'a Service,
     pub now: DateTime<Utc>,
     contents: Contents,
 }
@@ -44,7 +43,7 @@ impl<'a> View<'a> {
                  or `dandori catalog scan LOCATION` on a folder or bucket",
             ));
         }
-        Ok(Self { catalog: &service.catalog, past: &service.past, now: Utc::now(), contents })
+        Ok(Self { catalog: &service.catalog, service, now: Utc::now(), contents })
     }
 
     /// The source of that name, else those of that bucket; all of them without a name.
@@ -197,13 +196,19 @@ impl<'a> View<'a> {
     }
 }
 
-/// For each target, whether no other one holds it. Only those may be added up.
-pub(super) fn outermost(targets: &[Target]) -> Vec<bool> {
-    let place = |at: usize| (&targets[at].moment.source.name, &targets[at].folder.path);
-    let mut marks = vec![false; targets.len()];
-    let mut outer: Option<(&String, &String)> = None;
-    for at in (0..targets.len()).sorted_by_key(|&at| place(at)) {
-        let (source, path) = place(at);
+impl Target<'_> {
+    /// Its source's name and its path.
+    pub fn place(&self) -> (&str, &str) {
+        (&self.moment.source.name, &self.folder.path)
+    }
+}
+
+/// For each source and path, whether no other one holds it. Only those may be added up.
+pub(super) fn outermost<'a>(places: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<bool> {
+    let sorted = places.zip(0..).sorted();
+    let mut marks = vec![false; sorted.len()];
+    let mut outer: Option<(&str, &str)> = None;
+    for ((source, path), at) in sorted {
         if !outer.is_some_and(|outer| outer.0 == source && path.starts_with(outer.1)) {
             (marks[at], outer) = (true, Some((source, path)));
         }

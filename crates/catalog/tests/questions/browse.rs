@@ -2,6 +2,7 @@ use std::fs;
 
 use dandori_catalog::questions::ErrorKind::{Empty, Forbidden, Invalid, NotFound};
 use dandori_catalog::questions::datasets::DatasetsRequest;
+use dandori_catalog::questions::diff::DiffRequest;
 use dandori_catalog::questions::du::DuRequest;
 use dandori_catalog::questions::find::FindRequest;
 use dandori_catalog::questions::ls::LsRequest;
@@ -136,6 +137,20 @@ fn a_cursor_stays_in_its_snapshot() {
         keys,
         files("sets/a/", 10, 1).into_iter().skip(3).map(|it| it.key).collect::<Vec<_>>()
     );
+}
+
+#[test]
+fn an_export_has_every_row_unless_it_states_a_limit() {
+    let catalog = Fixture::of(&[files("sets/a/", 1, 1), files("sets/a/", 5000, 1)]);
+    let folder = json!({"prefix": "sets/a/"});
+    assert_eq!(catalog.exported::<FindRequest>(folder.clone()), Ok(5000));
+    assert_eq!(catalog.exported::<FindRequest>(json!({"limit": 7})), Ok(7));
+    assert_eq!(catalog.exported::<FindRequest>(json!({"prefix": "none"})), Ok(0));
+    assert_eq!(catalog.exported::<LsRequest>(folder.clone()), Ok(5000));
+    assert_eq!(catalog.exported::<DiffRequest>(json!({"by": "object", "offset": 9})), Ok(4990));
+
+    fs::remove_dir_all(catalog.path("open/media")).unwrap();
+    assert_eq!(catalog.exported::<LsRequest>(folder), Err(NotFound));
 }
 
 #[test]

@@ -53,6 +53,13 @@ impl Fixture {
         serde_json::from_value::<Q>(request).unwrap().answer(&self.service).unwrap()
     }
 
+    /// How many rows its export has.
+    pub fn exported<Q: Question>(&self, request: Value) -> Result<usize, ErrorKind> {
+        let tables = serde_json::from_value::<Q>(request).unwrap().export(&self.service);
+        let rows = tables.map_err(|error| error.kind())?.map(|table| table.unwrap().rows.len());
+        Ok(rows.reduce(|sum, rows| sum + rows).unwrap())
+    }
+
     #[track_caller]
     pub fn refusal<Q: Question>(&self, request: Value) -> ErrorKind {
         serde_json::from_value::<Q>(request).unwrap().answer(&self.service).err().unwrap().kind()

@@ -58,6 +58,31 @@ fn check_says_what_is_wrong_and_where() {
 }
 
 #[test]
+fn check_finds_an_absent_folder_however_the_index_is_walked() {
+    let mut objects = Vec::new();
+    for (set, drive, camera) in itertools::iproduct!(0..3, 0..5, ["front", "rear"]) {
+        if (set, drive, camera) != (1, 3, "rear") {
+            objects.extend(files(&format!("sets/{set}/drive-{drive}/{camera}/"), 1 + drive, 9));
+        }
+    }
+    // With many folders elsewhere, each dataset gets a pass of its own.
+    let elsewhere = (0..4000).map(|n| object(&format!("tmp/{n:04}/x"), 1));
+    for objects in [objects.clone(), objects.into_iter().chain(elsewhere).collect()] {
+        let catalog = Fixture::of(&[objects]);
+        let flagged = |datasets: &[&str]| -> Vec<String> {
+            let answer =
+                catalog.ask::<CheckRequest>(json!({"datasets": datasets, "at": "2026-06-01"}));
+            answer.findings.iter().map(|it| format!("{} {}", it.prefix, it.message)).collect()
+        };
+        let expected = ["sets/1/drive-3/ lacks rear/, which 4 folders like it have"];
+        assert_eq!(flagged(&["0", "2"]), [""; 0]);
+        assert_eq!(flagged(&[]), expected);
+        assert_eq!(flagged(&[]), expected);
+        assert_eq!(flagged(&["sets", "1"]).len(), 2);
+    }
+}
+
+#[test]
 fn fit_counts_blocks_and_inodes_and_says_what_would_fit() {
     let catalog = two_days();
     // `city` is three small files and two folders; the others are one of each.

@@ -7,7 +7,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use dandori_catalog::questions::{self, Answer, ErrorKind, Question, Visitor, visit_all};
+use dandori_catalog::questions::{self, ErrorKind, Question, Tables, Visitor, visit_all};
+use futures::{StreamExt, stream};
 use utoipa::openapi::path::{HttpMethod, OperationBuilder, ParameterBuilder, ParameterIn};
 use utoipa::openapi::request_body::RequestBodyBuilder;
 use utoipa::openapi::{Content, OpenApi, Ref, RefOr, ResponseBuilder, Schema};
@@ -55,14 +56,34 @@ async fn as_csv<Q: Question>(
     State(app): State<App>,
     Query(question): Query<Q>,
 ) -> Result<Response, Error> {
-    let mut csv = Vec::new();
-    let table = app.catalog.ask(question).await?.table();
-    table.write_csv(&mut csv).map_err(|error| ErrorKind::Failed.because(error))?;
+    // Until the first part is there, a failure can still be told. A later one breaks the answer off.
+    let tables = blocking(move || question.export(&app.catalog)).await?;
+    let (first, tables) = next_csv(tables, true).await?.unzip();
+    let rest = stream::iter(tables).flat_map(|it| stream::try_unfold(it, |it| next_csv(it, false)));
+    let csv = axum::body::Body::from_stream(stream::iter(first.map(Ok)).chain(rest));
     let headers = [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}.csv\"", Q::NAME)),
     ];
     Ok((headers, csv).into_response())
+}
+
+async fn next_csv(
+    mut tables: Tables,
+    with_header: bool,
+) -> questions::Result<Option<(Vec<u8>, Tables)>> {
+    blocking(move || {
+        let Some(table) = tables.next().transpose()? else { return Ok(None) };
+        let csv = table.csv(with_header).map_err(|error| ErrorKind::Failed.because(error))?;
+        Ok(Some((csv, tables)))
+    })
+    .await
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> questions::Result<T> + Send + 'static,
+) -> questions::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| ErrorKind::Failed.because(error))?
 }
 
 impl From<questions::Error> for Error {

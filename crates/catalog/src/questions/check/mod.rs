@@ -1,17 +1,17 @@
 //! `check`: whether the data looks as it should.
 
-use std::collections::HashSet;
-
 use chrono::{DateTime, TimeDelta, Utc};
+use foldhash::HashSet;
 use itertools::Itertools;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use self::siblings::Siblings;
+use self::walk::Odd;
+pub(super) use self::walk::Walks;
 use super::history::{self, Point};
 use super::measure::Measure;
 use super::page::Page;
+use super::request::snapshot_request;
 use super::view::{Moment, Target, View, require, share, within};
 use super::{
     Answer, Cell, Question, Result, Service, Size, Table, When, counted, readable_age,
@@ -19,7 +19,9 @@ use super::{
 };
 use crate::storage::Folder;
 
+mod layouts;
 mod siblings;
+mod walk;
 
 /// How many earlier snapshots say what is usual.
 const WINDOW: usize = 7;
@@ -27,49 +29,43 @@ const DEFAULT_MAX_DROP: f64 = 10.0;
 /// A daily report can take two days to arrive.
 const DEFAULT_MAX_AGE: TimeDelta = TimeDelta::days(3);
 
-/// Flag sudden drops, odd folders, empty files, a stale report and unmet expectations
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct CheckRequest {
-    /// Datasets' names, globs over them, or folders [default: all datasets]
-    #[arg(value_name = "DATASET")]
-    pub datasets: Vec<String>,
-    /// Only this source [default: all]
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// Flag a loss of more than this share of objects or bytes [default: 10]
-    #[arg(long, value_name = "PERCENT")]
-    pub max_drop: Option<f64>,
-    /// Flag a folder whose count is this far from that of siblings that agree [default: 10, and over four files]
-    #[arg(long, value_name = "PERCENT")]
-    pub max_deviation: Option<f64>,
-    /// Flag a dataset with more empty files than this [default: 0]
-    #[arg(long, value_name = "N")]
-    pub max_empty: Option<u64>,
-    /// Flag a snapshot older than this date, time or age [default: 3d, or twice the usual interval; none with --at]
-    #[arg(long, value_name = "WHEN")]
-    pub max_age: Option<When>,
-    /// Expect at least this many objects in each
-    #[arg(long, value_name = "N")]
-    pub min_objects: Option<u64>,
-    /// Expect at most this many objects in each
-    #[arg(long, value_name = "N")]
-    pub max_objects: Option<u64>,
-    /// Expect each to be at least this large
-    #[arg(long, value_name = "SIZE")]
-    pub min_size: Option<Size>,
-    /// Expect each to be at most this large
-    #[arg(long, value_name = "SIZE")]
-    pub max_size: Option<Size>,
-    /// Leave out these rules
-    #[arg(long, value_name = "RULE", value_delimiter = ',')]
-    pub skip: Vec<Rule>,
-    /// Show at most this many findings [default: 1000]
-    #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
+snapshot_request! {
+    /// Flag sudden drops, odd folders, empty files, a stale report and unmet expectations
+    pub struct CheckRequest {
+        /// Datasets' names, globs over them, or folders [default: all datasets]
+        #[arg(value_name = "DATASET")]
+        pub datasets: Vec<String>,
+        /// Flag a loss of more than this share of objects or bytes [default: 10]
+        #[arg(long, value_name = "PERCENT")]
+        pub max_drop: Option<f64>,
+        /// Flag a folder whose count is this far from that of siblings that agree [default: 10, and over four files]
+        #[arg(long, value_name = "PERCENT")]
+        pub max_deviation: Option<f64>,
+        /// Flag a dataset with more empty files than this [default: 0]
+        #[arg(long, value_name = "N")]
+        pub max_empty: Option<u64>,
+        /// Flag a snapshot older than this date, time or age [default: 3d, or twice the usual interval; none with --at]
+        #[arg(long, value_name = "WHEN")]
+        pub max_age: Option<When>,
+        /// Expect at least this many objects in each
+        #[arg(long, value_name = "N")]
+        pub min_objects: Option<u64>,
+        /// Expect at most this many objects in each
+        #[arg(long, value_name = "N")]
+        pub max_objects: Option<u64>,
+        /// Expect each to be at least this large
+        #[arg(long, value_name = "SIZE")]
+        pub min_size: Option<Size>,
+        /// Expect each to be at most this large
+        #[arg(long, value_name = "SIZE")]
+        pub max_size: Option<Size>,
+        /// Leave out these rules
+        #[arg(long, value_name = "RULE", value_delimiter = ',')]
+        pub skip: Vec<Rule>,
+        /// Show at most this many findings [default: 1000; all in CSV]
+        #[arg(long, value_name = "N")]
+        pub limit: Option<usize>,
+    }
 }
 
 /// A reason to flag something.
@@ -94,7 +90,7 @@ pub enum Rule {
     Expectation,
     /// Much less than in recent snapshots
     Drop,
-    /// A count out of line with sibling folders
+    /// A count out of line with sibling folders, or a subfolder that they have and it lacks
     Siblings,
     /// Files of zero bytes
     Empty,
@@ -127,6 +123,10 @@ pub struct Finding {
 impl Question for CheckRequest {
     const NAME: &'static str = "check";
     type Answer = CheckAnswer;
+
+    fn unlimited(&self) -> Option<Self> {
+        self.limit.is_none().then(|| Self { limit: Page::most(None), ..self.clone() })
+    }
 
     fn answer(self, service: &Service) -> Result<CheckAnswer> {
         let page = Page::new(None, self.limit)?;
@@ -210,22 +210,14 @@ impl CheckRequest {
         }
 
         if !self.skip.contains(&Rule::Siblings) {
-            let index = view.catalog.index(snapshot)?;
-            let walk = |Target { name, folder, .. }: &Target| -> Result<Vec<Finding>> {
-                let mut siblings = Siblings::new(max_deviation);
-                for below in index.below(&folder.path) {
-                    let below = below?;
-                    siblings.push(below.totals.objects(), below.path);
-                }
-                let odd = siblings.finish().into_iter();
-                Ok(odd
-                    .map(|odd| finding(Rule::Siblings, Some(name), &odd.path, odd.to_string()))
-                    .collect())
-            };
-            let nested = targets.par_iter().filter(|target| target.folder.children > 0);
-            findings.extend(
-                nested.map(|it| walk(it)).collect::<Result<Vec<_>>>()?.into_iter().flatten(),
-            );
+            let nested = targets.iter().filter(|target| target.folder.children > 0);
+            let roots = nested.clone().map(|target| &target.folder).collect_vec();
+            let odd = walk::odd_folders(view.service, snapshot, &roots, max_deviation)?;
+            for (Target { name, .. }, odd) in nested.zip(odd) {
+                let flag =
+                    |it: &Odd| finding(Rule::Siblings, Some(name), &it.path, it.message.clone());
+                findings.extend(odd.iter().map(flag));
+            }
         }
         Ok(findings)
     }
@@ -270,7 +262,7 @@ fn vanished<'m>(
     let mut gone = Vec::new();
     for &moment in moments {
         let recent = moment.earlier.iter().rev().take(WINDOW);
-        let recent: Vec<_> = recent.map(|it| view.past.datasets(view.catalog, it)).try_collect()?;
+        let recent: Vec<_> = recent.map(|it| view.measures(it)).try_collect()?;
         let before = recent.iter().flat_map(|datasets| datasets.keys());
         let lost = before.filter(|path| !present.contains(&(&moment.source.name, *path)));
         let lost = lost.map(String::as_str).sorted().dedup().collect_vec();
@@ -278,9 +270,7 @@ fn vanished<'m>(
             continue;
         }
         // A folder that merely stopped being a dataset, by a change of patterns, is still there.
-        for (path, left) in
-            lost.iter().zip(view.past.measure(view.catalog, moment.snapshot, &lost)?)
-        {
+        for (path, left) in lost.iter().zip(view.measure(moment.snapshot, &lost)?) {
             if left.is_none_or(|left| left.objects == 0) {
                 let name = path.strip_suffix('/').unwrap_or(path).to_owned();
                 gone.push(Target {
@@ -329,6 +319,10 @@ fn median<T: Ord>(values: impl Iterator<Item = T>) -> Option<T> {
 }
 
 impl Answer for CheckAnswer {
+    fn has_more(&self) -> bool {
+        self.findings.len() < self.flagged
+    }
+
     fn table(&self) -> Table {
         Table::of(["source", "rule", "dataset", "prefix", "message"], &self.findings, |finding| {
             [

@@ -5,13 +5,12 @@
 //! of its name do not differ in the same way everywhere, as a slower sensor does.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use itertools::Itertools;
 
-use super::{median, objects};
-use crate::questions::readable_count;
-use crate::questions::view::last_part;
+use super::median;
+use super::walk::{Odd, name, stem};
+use crate::questions::{counted, readable_count};
 
 /// It takes two that agree to say that a third is odd.
 const MIN_PEERS: usize = 3;
@@ -25,19 +24,10 @@ const AGREEMENT: f64 = 0.02;
 /// Names that recur under many parents are few; unique ones must not fill the memory.
 const MAX_NAMES: usize = 100_000;
 
-/// Takes one dataset's folders, by depth and then by path.
+/// Takes one dataset's folders of one depth.
 pub(super) struct Siblings {
     max_deviation: f64,
     slack: u64,
-    /// The folders of the current parent.
-    group: Vec<(u64, String)>,
-    level: Level,
-    flagged: Vec<Odd>,
-}
-
-/// What has been seen at the current depth.
-#[derive(Default)]
-struct Level {
     groups: Votes,
     names: HashMap<String, Votes>,
     suspects: Vec<Odd>,
@@ -49,48 +39,20 @@ struct Votes {
     out_of_line: usize,
 }
 
-/// A folder that stands out.
-pub(super) struct Odd {
-    pub path: String,
-    objects: u64,
-    usual: u64,
-    peers: usize,
-}
-
 impl Siblings {
     pub fn new(max_deviation: Option<f64>) -> Self {
         let (max_deviation, slack) =
             max_deviation.map_or((DEFAULT_DEVIATION, DEFAULT_SLACK), |stated| (stated, 0));
-        Self {
-            max_deviation,
-            slack,
-            group: Vec::new(),
-            level: Level::default(),
-            flagged: Vec::new(),
+        let (groups, names, suspects) = Default::default();
+        Self { max_deviation, slack, groups, names, suspects }
+    }
+
+    /// Takes the counts and paths of one parent's folders. It compares `cam_front` with the other
+    /// `cam…`, and folders without such kin with each other.
+    pub fn push(&mut self, group: &[(u64, String)]) {
+        if group.len() < MIN_PEERS {
+            return;
         }
-    }
-
-    pub fn push(&mut self, objects: u64, path: String) {
-        if let Some((_, last)) = self.group.last().filter(|(_, last)| parent(last) != parent(&path))
-        {
-            let deeper = last.matches('/').count() != path.matches('/').count();
-            self.close_group();
-            if deeper {
-                self.close_level();
-            }
-        }
-        self.group.push((objects, path));
-    }
-
-    pub fn finish(mut self) -> Vec<Odd> {
-        self.close_group();
-        self.close_level();
-        self.flagged
-    }
-
-    /// Compares `cam_front` with the other `cam…`, and folders without such kin with each other.
-    fn close_group(&mut self) {
-        let group = std::mem::take(&mut self.group);
         let mut others = Vec::new();
         for family in group.iter().into_group_map_by(|(_, path)| stem(name(path))).into_values() {
             if family.len() >= MIN_PEERS { self.compare(&family) } else { others.extend(family) }
@@ -98,6 +60,13 @@ impl Siblings {
         if others.len() >= MIN_PEERS {
             self.compare(&others);
         }
+    }
+
+    pub fn finish(self) -> Vec<Odd> {
+        let Self { groups, names, mut suspects, .. } = self;
+        let habitual = |votes: &Votes| votes.out_of_line > votes.in_line.max(1);
+        suspects.retain(|odd| !names.get(name(&odd.path)).is_some_and(habitual));
+        if groups.in_line > groups.out_of_line { suspects } else { Vec::new() }
     }
 
     fn compare(&mut self, folders: &[&(u64, String)]) {
@@ -109,35 +78,23 @@ impl Siblings {
         let peers = counts
             .filter(|objects| deviation(*objects) <= AGREEMENT.min(self.max_deviation))
             .count();
-        if !self.level.groups.cast(peers * 3 >= folders.len() * 2) {
+        if !self.groups.cast(peers * 3 >= folders.len() * 2) {
             return;
         }
         for (objects, path) in folders {
             let in_line =
                 deviation(*objects) <= self.max_deviation || objects.abs_diff(usual) <= self.slack;
-            if let Some(votes) = self.level.names.get_mut(name(path)) {
+            if let Some(votes) = self.names.get_mut(name(path)) {
                 votes.cast(in_line);
-            } else if self.level.names.len() < MAX_NAMES {
-                self.level.names.entry(name(path).to_owned()).or_default().cast(in_line);
+            } else if self.names.len() < MAX_NAMES {
+                self.names.entry(name(path).to_owned()).or_default().cast(in_line);
             }
             if !in_line {
-                self.level.suspects.push(Odd {
-                    path: path.clone(),
-                    objects: *objects,
-                    usual,
-                    peers,
-                });
+                let (own, usual) = (counted(*objects, "object"), readable_count(usual));
+                let message =
+                    format!("has {own}, where {peers} of its siblings have about {usual}");
+                self.suspects.push(Odd { path: path.clone(), message });
             }
-        }
-    }
-
-    fn close_level(&mut self) {
-        let Level { groups, names, mut suspects } = std::mem::take(&mut self.level);
-        if groups.in_line > groups.out_of_line {
-            let habitual = |votes: &Votes| votes.out_of_line > votes.in_line.max(1);
-            suspects.retain(|odd| !names.get(name(&odd.path)).is_some_and(habitual));
-            suspects.sort_by(|a, b| a.path.cmp(&b.path));
-            self.flagged.extend(suspects);
         }
     }
 }
@@ -149,39 +106,16 @@ impl Votes {
     }
 }
 
-impl fmt::Display for Odd {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (own, usual) = (objects(self.objects), readable_count(self.usual));
-        write!(f, "has {own}, where {} of its siblings have about {usual}", self.peers)
-    }
-}
-
-fn name(path: &str) -> &str {
-    last_part(path.strip_suffix('/').unwrap_or(path))
-}
-
-fn parent(path: &str) -> &str {
-    &path[..path.len().saturating_sub(name(path).len() + 1)]
-}
-
-/// The letters that a name starts with.
-fn stem(name: &str) -> &str {
-    name.split(|c: char| !c.is_alphabetic()).next().unwrap_or(name)
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::questions::check::walk::judge;
 
     /// The flagged paths among drives that each hold these folders.
     fn flagged<const N: usize>(names: [&str; N], drives: &[[u64; N]]) -> Vec<String> {
-        let mut siblings = Siblings::new(None);
-        for (drive, counts) in drives.iter().enumerate() {
-            for (name, count) in names.iter().zip(counts) {
-                siblings.push(*count, format!("{drive}/{name}/"));
-            }
-        }
-        siblings.finish().into_iter().map(|odd| odd.path).collect()
+        let folders = drives.iter().enumerate().flat_map(|(drive, counts)| {
+            names.iter().zip(counts).map(move |(name, count)| (*count, format!("{drive}/{name}/")))
+        });
+        judge(folders, None).into_iter().map(|odd| odd.path).collect()
     }
 
     #[test]

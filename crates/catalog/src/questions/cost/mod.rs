@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use self::prices::{Bill, Prices};
-use super::view::{Moment, View, outermost, require};
+use super::request::snapshot_request;
+use super::view::{Moment, Target, View, outermost, require};
 use super::{Answer, Cell, Question, Result, Service, Table, When};
 
 mod prices;
@@ -13,22 +14,16 @@ mod prices;
 /// The name of the row for objects that no dataset holds.
 const REST: &str = "(outside datasets)";
 
-/// Estimate the monthly cost of storage, by dataset and class
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
-#[serde(default, deny_unknown_fields)]
-pub struct CostRequest {
-    /// Datasets' names, or globs over them [default: everything]
-    #[arg(value_name = "DATASET")]
-    pub datasets: Vec<String>,
-    /// Only this source [default: all]
-    #[arg(long, value_name = "NAME")]
-    pub source: Option<String>,
-    /// The snapshot: a date, a time, an age such as 7d, or "previous" [default: latest]
-    #[arg(long, value_name = "WHEN")]
-    pub at: Option<When>,
-    /// Replace a class's price per GB-month, such as STANDARD=0.025; may be repeated
-    #[arg(long, value_name = "CLASS=PRICE")]
-    pub price: Vec<String>,
+snapshot_request! {
+    /// Estimate the monthly cost of storage, by dataset and class
+    pub struct CostRequest {
+        /// Datasets' names, or globs over them [default: everything]
+        #[arg(value_name = "DATASET")]
+        pub datasets: Vec<String>,
+        /// Replace a class's price per GB-month, such as STANDARD=0.025; may be repeated
+        #[arg(long, value_name = "CLASS=PRICE")]
+        pub price: Vec<String>,
+    }
 }
 
 /// A month's storage bill.
@@ -95,7 +90,7 @@ impl Question for CostRequest {
         };
 
         let (mut datasets, mut total) = (Vec::new(), Bill::default());
-        for (target, outer) in targets.iter().zip(outermost(&targets)) {
+        for (target, outer) in targets.iter().zip(outermost(targets.iter().map(Target::place))) {
             require(target.moment.snapshot.has_sizes, target.moment.snapshot, "Size")?;
             let bill = Bill::of(&target.folder.totals, &prices);
             datasets.push(row(&target.moment, &target.name, &target.folder.path, &bill));

@@ -1,12 +1,15 @@
 //! Draws an answer's table for a terminal.
 
+use std::iter::repeat_n;
+
 use chrono::{DateTime, Utc};
-use comfy_table::{CellAlignment, presets};
 use dandori_catalog::questions::{Cell, Table, readable_count, readable_size};
+use unicode_width::UnicodeWidthStr;
 
 use crate::context::printable;
 
 const BAR_WIDTH: usize = 16;
+const GAP: usize = 2;
 
 /// A column of the answer's table, by name, and its heading.
 #[derive(Clone, Copy)]
@@ -47,23 +50,23 @@ pub fn draw(table: &Table, layout: &[Column]) -> String {
         };
         let is_text = heading.is_empty()
             || cells.iter().any(|it| matches!(it, Cell::Text(_) | Cell::Time(_)));
-        columns.push((printable(heading), texts, is_text));
+        let texts: Vec<_> = std::iter::once(printable(heading)).chain(texts).collect();
+        let width = texts.iter().map(|text| text.width()).max().unwrap_or(0);
+        columns.push((texts, width, is_text));
     }
 
-    let mut grid = comfy_table::Table::new();
-    grid.load_preset(presets::NOTHING).set_header(columns.iter().map(|(heading, ..)| heading));
-    for row in 0..table.rows.len() {
-        grid.add_row(columns.iter().map(|(_, texts, _)| texts.get(row).map_or("", String::as_str)));
+    let mut grid = String::new();
+    for row in 0..=table.rows.len() {
+        for (texts, width, is_text) in &columns {
+            let text = texts.get(row).map_or("", String::as_str);
+            let room = width - text.width();
+            let (before, after) = if *is_text { (0, room + GAP) } else { (room, GAP) };
+            grid.extend(repeat_n(" ", before).chain([text]).chain(repeat_n(" ", after)));
+        }
+        grid.truncate(grid.trim_end_matches(' ').len());
+        grid.push('\n');
     }
-    for (column, (.., is_text)) in grid.column_iter_mut().zip(&columns) {
-        column.set_padding((0, 2));
-        column.set_cell_alignment(if *is_text {
-            CellAlignment::Left
-        } else {
-            CellAlignment::Right
-        });
-    }
-    grid.trim_fmt() + "\n"
+    grid
 }
 
 /// A cell for people to read.

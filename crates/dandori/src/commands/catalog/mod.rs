@@ -11,8 +11,8 @@ use anyhow::{anyhow, ensure};
 use dandori_catalog::questions::find::FindRequest;
 use dandori_catalog::questions::sql::SqlRequest;
 use dandori_catalog::questions::{
-    Answer, Question, Service, check, cost, datasets, diff, du, fit, history, ls, refresh, setup,
-    sources,
+    self, Answer, Question, Service, check, cost, datasets, diff, du, fit, history, in_full, ls,
+    refresh, setup, sources,
 };
 use dandori_catalog::storage::Catalog;
 use dandori_inventory::Stores;
@@ -22,9 +22,6 @@ pub use self::show::Show;
 use crate::Verdict;
 use crate::client::Client;
 use crate::context::{Context, printable};
-
-/// How many objects an export asks for at a time.
-const EXPORT_PAGE: usize = 200_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,7 +56,7 @@ pub fn run(Args { mut command, csv }: Args, context: &Context) -> anyhow::Result
         command.resolve_paths()?;
     }
     let asker = Asker { context, csv };
-    match *command {
+    let verdict = match *command {
         Command::Refresh(request) => asker.print(request),
         Command::Scan(request) => asker.print(request),
         Command::Sources(request) => asker.print(request),
@@ -75,7 +72,8 @@ pub fn run(Args { mut command, csv }: Args, context: &Context) -> anyhow::Result
         Command::Cost(request) => asker.print(request),
         Command::Setup(request) => asker.print(request),
         Command::Sql(request) => asker.print(request),
-    }
+    };
+    verdict.map_err(plain)
 }
 
 /// The configured catalog, as API calls and workflows may use it. Nothing is read yet.
@@ -127,26 +125,31 @@ struct Asker<'a> {
 
 impl Asker<'_> {
     fn print<Q: Question<Answer: Show>>(&self, question: Q) -> anyhow::Result<Verdict> {
-        let answer = self.ask(question)?;
-        if self.csv {
-            answer.table().write_csv(io::stdout().lock())?;
+        let answer = if self.csv {
+            let answer = in_full(question, |question| self.ask(question))?;
+            io::stdout().write_all(&answer.table().csv(true)?)?;
+            answer
         } else {
+            let answer = self.ask(question)?;
             self.context.print(&answer, Show::show)?;
-        }
+            answer
+        };
         if let Some(remark) = answer.remark().filter(|_| !self.context.json) {
             writeln!(io::stderr(), "{remark}")?;
         }
         Ok(answer.verdict().into())
     }
 
-    /// Follows every page, since an export that stops short would pass for the whole.
+    /// Prints rows as they are found, since there may be more than any answer holds.
     fn export(&self, request: FindRequest) -> anyhow::Result<Verdict> {
-        let request = FindRequest { limit: Some(EXPORT_PAGE), ..request };
-        let mut page = self.ask(request.clone())?;
-        page.table().write_csv(io::stdout().lock())?;
-        while page.next.is_some() {
-            page = self.ask(FindRequest { cursor: page.next, ..request.clone() })?;
-            page.table().write_csv_rows(io::stdout().lock())?;
+        let context = self.context;
+        if context.server.is_some() {
+            let (client, path) = (Client::new(context)?, ["catalog", "find.csv"]);
+            context.block_on(client.download(&path, &request, io::stdout()))?;
+        } else {
+            for (part, table) in request.export(&self.local()?)?.enumerate() {
+                io::stdout().write_all(&table?.csv(part == 0)?)?;
+            }
         }
         Ok(Verdict::Yes)
     }
@@ -154,23 +157,25 @@ impl Asker<'_> {
     fn ask<Q: Question>(&self, question: Q) -> anyhow::Result<Q::Answer> {
         let context = self.context;
         if context.server.is_some() {
-            return context.block_on(async {
-                let (client, path) = (Client::new(context)?, ["catalog", Q::NAME]);
-                // A read-only key may send a body only with a query, which can outgrow a URL.
-                if Q::WRITES || Q::NAME == SqlRequest::NAME {
-                    client.post(&path, &question).await
-                } else {
-                    client.get(&path, &question).await
-                }
-            });
+            return context.block_on(Client::new(context)?.post(&["catalog", Q::NAME], &question));
         }
-        let stores = Stores::new(context.config()?.buckets.clone());
+        Ok(question.answer(&self.local()?)?)
+    }
+
+    fn local(&self) -> anyhow::Result<Service> {
+        let stores = Stores::new(self.context.config()?.buckets.clone());
         let progress = Progress::default();
-        let service = service(context, stores)?.with_any_folder();
-        let answer = question.answer(&service.with_observer(move |step| progress.show(step)));
-        // A message can quote keys, which anyone who writes to the bucket chooses.
-        answer.map_err(|error| {
+        let service = service(self.context, stores)?.with_any_folder();
+        Ok(service.with_observer(move |step| progress.show(step)))
+    }
+}
+
+/// A question's error can quote keys, which anyone who writes to the bucket chooses.
+fn plain(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast::<questions::Error>() {
+        Ok(error) => {
             anyhow!(error.to_string().lines().map(printable).collect::<Vec<_>>().join("\n"))
-        })
+        }
+        Err(other) => other,
     }
 }

@@ -257,7 +257,7 @@ impl Show for CheckAnswer {
     }
 
     fn remark(&self) -> Option<String> {
-        (self.findings.len() < self.flagged).then(|| "There is more: raise --limit.".to_owned())
+        self.has_more().then(|| "There is more: raise --limit.".to_owned())
     }
 
     fn verdict(&self) -> bool {
