@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlencode
@@ -87,7 +88,11 @@ def audit(page, theme="light"):
 
 
 def test_log_in_create_run_and_watch(page, server):
+    assert page.goto(f"{server.url}/?key=wrong").status == 401
+    expect(page.locator("main")).to_contain_text("not one of this server's")
     assert page.goto(server.url).status == 401
+    expect(page.locator("main")).to_contain_text("console.url")
+    audit(page)
     log_in(page, server)
     assert "key" not in page.url
     click(page, "New workflow")
@@ -236,6 +241,43 @@ def test_change_a_map_runs_concurrency(page, server):
     page.locator("#failed tbody a").click()
     expect(page.locator(".state.failed")).to_contain_text("Nap")
 
+    [run] = server.sfn.list_map_runs(executionArn=arn)["mapRuns"]
+    form = urlencode({"arn": run["mapRunArn"], "concurrency": 10_001}).encode()
+    status, refusal = server.http("/map-run", form, headers={"Origin": server.url})
+    assert status == 400 and "at most 10,000" in refusal
+
+
+def test_a_map_runs_figures_leave_out_aborted_items_and_stopped_time(server):
+    processor = {
+        "ProcessorConfig": {"Mode": "DISTRIBUTED", "ExecutionType": "STANDARD"},
+        "StartAt": "Nap",
+        "States": {"Nap": {"Type": "Wait", "SecondsPath": "$", "End": True}},
+    }
+    each = {"Type": "Map", "ItemProcessor": processor, "End": True}
+    arn = server.begin(server.create({"StartAt": "Each", "States": {"Each": each}}), [0, 600, 600])
+    [run] = eventually(lambda: server.sfn.list_map_runs(executionArn=arn)["mapRuns"])
+
+    def reach(state, count):
+        def described():
+            run_now = server.sfn.describe_map_run(mapRunArn=run["mapRunArn"])
+            return run_now["itemCounts"][state] == count and run_now
+
+        return eventually(described)
+
+    def figure(name):
+        page = server.http("/map-run?" + urlencode({"arn": run["mapRunArn"]}))[1]
+        return re.search(f"<dt>{name}</dt><dd>([^<]*)", page)[1]
+
+    reach("succeeded", 1)
+    server.sfn.stop_execution(executionArn=arn)
+    reach("aborted", 2)
+    assert figure("Items done") == "1"
+    time.sleep(1.5)
+    server.sfn.redrive_execution(executionArn=arn)
+    started = reach("running", 2)["startDate"].timestamp()
+    number, unit = figure("Duration").split()
+    assert float(number) / {"ms": 1000, "s": 1}[unit] <= time.time() - started - 1.4
+
 
 def test_search_sort_drill_fit_and_query(page, demo):
     page.goto(demo)
@@ -277,6 +319,18 @@ def test_search_sort_drill_fit_and_query(page, demo):
     expect(page.locator("#notice")).to_contain_text("already has the newest")
 
 
+def test_the_snapshot_is_on_every_page_and_goes_along(page, demo):
+    page.goto(demo)
+    page.get_by_role("link", name="Snapshot taken").click()
+    with page.expect_response(re.compile("at=")):
+        [older] = page.get_by_label("Snapshot").select_option(index=3)
+    expect(page).to_have_url(re.compile("at="))
+    for links in (["Changes"], ["Datasets", "datasets/tokyo-urban", "See changes"]):
+        for link in links:
+            click(page, link)
+        expect(page.get_by_role("combobox", name="To", exact=True)).to_have_value(older)
+
+
 def test_query(page, demo):
     page.goto(demo)
     click(page, "Catalog")
@@ -313,6 +367,10 @@ def test_keys_stay_text_on_pages_and_in_exports(page, dandori, server, tmp_path)
 
     (tmp_path / "files" / MARKUP / "later").write_text("x")
     click(page, "Refresh", "button")
+    expect(page.locator("tbody")).to_contain_text("later")
+    click(page, "Changes")
+    click(page, f"{MARKUP}/")
+    click(page, f"{MARKUP}/*")
     expect(page.locator("tbody")).to_contain_text("later")
 
 

@@ -2,6 +2,7 @@
 "use strict";
 
 const POLL_MS = 750;
+const FRESHNESS_MS = 60_000;
 const TYPING_MS = 200;
 
 // Before the first paint, so that the other theme never flashes.
@@ -134,6 +135,20 @@ setInterval(() => {
   const reading = !getSelection()?.isCollapsed;
   if (find("main[data-live]") && !document.hidden && !pending && !reading) load(location.href);
 }, POLL_MS);
+
+/** Puts the age of the catalog's snapshot in the top bar. If there is none to tell, nothing shows. */
+async function showFreshness() {
+  const link = find("#freshness");
+  if (!link || document.hidden) return;
+  const fetched = fetch(link.dataset.from ?? "").then((response) => (response.ok ? response.text() : ""));
+  const part = new DOMParser().parseFromString(await fetched.catch(() => ""), "text/html");
+  link.replaceChildren(...part.body.childNodes);
+  link.hidden = !link.firstChild;
+}
+
+addEventListener("DOMContentLoaded", showFreshness);
+addEventListener("visibilitychange", showFreshness);
+setInterval(showFreshness, FRESHNESS_MS);
 
 // The graph
 

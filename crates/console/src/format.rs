@@ -1,28 +1,16 @@
 //! Numbers, sizes and times as people read them. Times are in UTC.
 
-use bytesize::ByteSize;
 use chrono::{DateTime, SecondsFormat, Utc};
+use dandori_catalog::questions::readable_size;
+pub(crate) use dandori_catalog::questions::{counted, readable_count as count};
 use maud::{Markup, html};
 
 /// Stands for a value that is not known.
 pub(crate) const UNKNOWN: &str = "–";
 
-/// `1,234,567`
-pub(crate) fn count(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", count(number / 1000), number % 1000),
-    }
-}
-
-/// `1 object`, `2 objects`
-pub(crate) fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
 /// `1.5 TiB`, as on the command line
 pub(crate) fn size(bytes: impl Into<Option<u64>>) -> String {
-    bytes.into().map_or(UNKNOWN.into(), |bytes| ByteSize(bytes).display().iec().to_string())
+    bytes.into().map_or(UNKNOWN.into(), readable_size)
 }
 
 /// A gain or loss, with its sign and colour.
@@ -37,12 +25,18 @@ pub(crate) fn change(amount: Option<i64>, unit: impl Fn(u64) -> String) -> Marku
 }
 
 /// Whole cents, or two significant digits of less than a cent.
-pub(crate) fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 {
-        return format!("${amount:.*}", (1.0 - amount.log10().floor()) as usize);
-    }
+pub(crate) fn money(amount: f64, currency: &str) -> String {
     let cents = (amount * 100.0).round() as u64;
-    format!("${}.{:02}", count(cents / 100), cents % 100)
+    let number = if amount > 0.0 && amount < 0.01 {
+        format!("{amount:.*}", (1.0 - amount.log10().floor()) as usize)
+    } else {
+        format!("{}.{:02}", count(cents / 100), cents % 100)
+    };
+    if currency == "USD" { format!("${number}") } else { format!("{number} {currency}") }
+}
+
+pub(crate) fn dollars(amount: f64) -> String {
+    money(amount, "USD")
 }
 
 /// A length of time, in its two largest units.
@@ -93,7 +87,7 @@ mod tests {
 
     #[test]
     fn reads_as_people_write() {
-        assert_eq!(count(1_002_003), "1,002,003");
+        assert_eq!(money(1_002_003.0, "JPY"), "1,002,003.00 JPY");
         assert_eq!(
             [dollars(0.000_125_1), dollars(0.0), dollars(1234.567)],
             ["$0.00013", "$0.00", "$1,234.57"]

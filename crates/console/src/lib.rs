@@ -19,4 +19,4 @@ mod page;
 mod parts;
 pub mod workflows;
 
-pub use self::page::{Page, Viewer, notice};
+pub use self::page::{Page, Viewer, logged_out, notice};

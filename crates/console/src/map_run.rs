@@ -2,6 +2,7 @@
 
 use dandori_asl::Failure;
 use dandori_engine::{Counts, ExecutionDetail, MapRunDetail, Status};
+use dandori_interpreter::{Detail, Event, MapRunStep};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,9 @@ use crate::page::{Page, Section, Viewer};
 use crate::parts::{self, figure};
 use crate::{charts, format};
 
+/// The most children that a run has at once.
+pub const MAX_CONCURRENCY: u32 = 10_000;
+
 /// Which run, and which of its children.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Query {
@@ -19,29 +23,32 @@ pub struct Query {
     pub filter: Filter,
 }
 
-/// The run's page, with some of its `failed` children ahead of the list of all.
+/// The run's page, with some of its `failed` children ahead of the list of all. `history` is its
+/// parent's, which matters only once it has been redriven.
 pub fn page(
     viewer: Viewer,
     query: &Query,
     run: &MapRunDetail,
+    history: &[Event],
     failed: &[ExecutionDetail],
     children: &Listing,
 ) -> Page {
     let here = Address::new(link::MAP_RUN, query);
     let running = run.status == Status::Running;
-    let elapsed = viewer.elapsed(run.started, run.stopped);
-    let done = run.items.succeeded + run.items.unsuccessful();
+    let elapsed = viewer.elapsed(run.started, run.stopped) - stood_still(&run.arn, history);
+    let done = run.items.succeeded + run.items.failed + run.items.timed_out;
     let per_second = done as f64 * 1000.0 / elapsed.max(1) as f64;
     let trail = [
         ("Executions", link::EXECUTIONS.to_owned()),
         (listing::last_part(&run.execution_arn), link::execution(&run.execution_arn)),
     ];
-    let concurrency = run.settings.max_concurrency.filter(|&limit| limit > 0);
+    let concurrency =
+        run.settings.max_concurrency.filter(|limit| (1..=MAX_CONCURRENCY).contains(limit));
     let actions = html! {
         @if running && viewer.can_write {
             form.row method="post" action=(link::MAP_RUN) {
                 input type="hidden" name="arn" value=(run.arn);
-                label.tick { "Concurrency" input type="number" name="concurrency" min="0" max="10000" required value=(concurrency.unwrap_or(0)) title="0 is no limit"; }
+                label.tick { "Concurrency" input type="number" name="concurrency" min="0" max=(MAX_CONCURRENCY) required value=(concurrency.unwrap_or(0)) title="0 is no limit"; }
                 button { "Apply" }
             }
         }
@@ -67,6 +74,27 @@ pub fn page(
     Page::new(Section::Executions, &run.state, body).live(running)
 }
 
+/// The milliseconds for which the run with this ARN waited to be redriven.
+fn stood_still(run: &str, history: &[Event]) -> i64 {
+    let (mut frame, mut stopped, mut millis) = (None, None, 0);
+    for event in history {
+        match &event.detail {
+            Detail::MapRun(MapRunStep::Started { arn } | MapRunStep::Redriven { arn, .. })
+                if arn == run =>
+            {
+                millis += stopped.take().map_or(0, |since| event.at.0 - since);
+                frame = Some(event.frame);
+            }
+            Detail::MapRun(_) if frame != Some(event.frame) => {}
+            Detail::MapRun(_) | Detail::ExecutionEnded(_) if frame.is_some() => {
+                stopped.get_or_insert(event.at.0);
+            }
+            _ => {}
+        }
+    }
+    millis
+}
+
 fn failures(failed: &[ExecutionDetail]) -> Markup {
     const CAUSE_CHARS: usize = 160;
     let rows = html! {
@@ -89,7 +117,7 @@ fn total(run: &MapRunDetail) -> String {
 }
 
 fn time_left(run: &MapRunDetail, done: u64, per_second: f64) -> Markup {
-    let millis = (run.items.total() - done) as f64 * 1000.0 / per_second;
+    let millis = (run.items.total() - run.items.aborted - done) as f64 * 1000.0 / per_second;
     html! { @if done == 0 { (format::UNKNOWN) } @else { small { @if run.read_all { "about " } @else { "over " } } (format::span(millis as i64)) } }
 }
 

@@ -1,7 +1,7 @@
 //! The frame around every page.
 
 use chrono::{DateTime, Utc};
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::glyph::Glyph;
 use crate::{assets, link, parts};
@@ -51,9 +51,7 @@ impl Page {
             (DOCTYPE)
             html lang="en" {
                 head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (self.title) " · Dandori" }
+                    (describe(&self.title))
                     link rel="icon" href=(icon.path);
                     link rel="stylesheet" href=(style.path);
                     script src=(script.path) {}
@@ -67,6 +65,7 @@ impl Page {
                                 a href=(href) aria-current=[(self.section == Some(section)).then_some("page")] { (name) }
                             }
                         }
+                        @if self.section != Some(Section::Catalog) { a #freshness href=(link::DATASETS) data-from=(link::FRESHNESS) hidden {} }
                         button #theme .square type="button" aria-label="Switch between light and dark" { (Glyph::Theme) }
                     } }
                     main #main tabindex="-1" data-live[self.live] { (self.body) }
@@ -75,6 +74,35 @@ impl Page {
             }
         };
         document.into_string()
+    }
+}
+
+/// What a browser that is not logged in sees. It may load no file, so its style is inline.
+pub fn logged_out(key_is_wrong: bool) -> String {
+    let [style, _, icon] = &*assets::ALL;
+    let advice = html! {
+        @if key_is_wrong { p { "That link's key is not one of this server's." } }
+        p { "Open the link that " code { "dandori serve" } " or " code { "dandori demo" } " printed as it started. It is also in the file " code { "console.url" } " in the server's data folder." }
+        p { "If someone else runs the server, ask them for a key and add it to this address: " code { "/?key=KEY" } }
+    };
+    let document = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head { (describe("Log in")) link rel="icon" href="data:,"; style { (PreEscaped(&style.text)) } }
+            body {
+                header.top { div { span.brand { (PreEscaped(&icon.text)) "Dandori" } } }
+                main { h1.unseen { "Log in" } section.card { (parts::empty("Log in to use the console", advice)) } }
+            }
+        }
+    };
+    document.into_string()
+}
+
+fn describe(title: &str) -> Markup {
+    html! {
+        meta charset="utf-8";
+        meta name="viewport" content="width=device-width, initial-scale=1";
+        title { (title) " · Dandori" }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What happens to every request. Step Functions calls take the short way: no router, no layers.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -17,7 +18,7 @@ use tower::ServiceExt;
 
 use crate::auth::{Guard, Role};
 use crate::rest::Error;
-use crate::{App, protocol, rest, telemetry};
+use crate::{App, console, protocol, rest, telemetry};
 
 const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-amzn-requestid");
@@ -55,7 +56,7 @@ impl Front {
             let name = *operation.as_ref().unwrap_or(&UNKNOWN_OPERATION);
             (name, aws_response(self.call(operation, &head, &mut body).await))
         } else {
-            (OTHER_ROUTE, Box::pin(self.route(head, &mut body)).await.into_response())
+            (OTHER_ROUTE, Box::pin(self.route(head, &mut body)).await)
         };
         if !response.status().is_success() {
             let mut rest = Limited::new(body, MAX_DISCARDED_BYTES);
@@ -82,25 +83,33 @@ impl Front {
         answer.await.map_err(Error::from_aws)
     }
 
-    async fn route(&self, mut head: Parts, body: &mut Incoming) -> Result<Response, Error> {
+    async fn route(&self, mut head: Parts, body: &mut Incoming) -> Response {
         // Load balancers ask by address and hold no key.
         if head.uri.path() == "/healthz" {
-            return Ok(match head.uri.query() {
+            return match head.uri.query() {
                 Some("ready") => telemetry::readiness(&self.app).into_response(),
                 _ => "ok\n".into_response(),
-            });
+            };
         }
-        self.guard.check_site(&head)?;
-        if let Some(redirect) = self.guard.sign_in(&head) {
-            return redirect;
-        }
-        let (role, body) = self.admit(&head, body).await?;
-        role.permit(head.method.is_safe() || rest::post_only_reads(head.uri.path()))?;
+        let admitted = async {
+            self.guard.check_site(&head)?;
+            if let Some(redirect) = self.guard.sign_in(&head) {
+                return redirect.map(ControlFlow::Break);
+            }
+            let (role, body) = self.admit(&head, body).await?;
+            role.permit(head.method.is_safe() || rest::post_only_reads(head.uri.path()))?;
+            Ok(ControlFlow::Continue((role, body)))
+        };
+        let (role, body) = match admitted.await {
+            Ok(ControlFlow::Continue(admitted)) => admitted,
+            Ok(ControlFlow::Break(redirect)) => return redirect,
+            Err(refusal) => return console::explain(&head, refusal),
+        };
         head.extensions.insert(role);
         let Ok(mut response) =
             self.router.clone().oneshot(Request::from_parts(head, Body::from(body))).await;
         response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        Ok(response)
+        response
     }
 
     /// Nothing is buffered for a caller who names no known key.

@@ -33,6 +33,15 @@ impl Catalog {
     }
 }
 
+/// A folder opens by folder. `FOLDER/*`, the objects right in one, opens by object.
+fn closer_look(here: &Address, path: &str) -> String {
+    let there = here.without(&["offset"]);
+    match path.strip_suffix('*') {
+        Some(folder) => there.with("prefix", folder).with("by", "object").href(),
+        None => there.with("prefix", path).href(),
+    }
+}
+
 fn differences(here: &Address, answer: &DiffAnswer) -> Markup {
     let by_folder = answer.by == DiffBy::Folder;
     let tally = |name, tally: Tally| {
@@ -57,11 +66,7 @@ fn differences(here: &Address, answer: &DiffAnswer) -> Markup {
                     }
                 }
                 td.long {
-                    @if by_folder && difference.path != answer.prefix {
-                        a href=(here.without(&["offset"]).with("prefix", &difference.path).href()) { (difference.path) }
-                    } @else if by_folder {
-                        a href=(here.without(&["offset"]).with("by", "object").href()) { "Objects in this folder" }
-                    } @else { (difference.path) }
+                    @if by_folder { a href=(closer_look(here, &difference.path)) { (difference.path) } } @else { (difference.path) }
                 }
                 td.number { (format::size(difference.bytes)) }
                 td.number { (format::change(difference.change.bytes, format::size)) }

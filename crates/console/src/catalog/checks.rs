@@ -29,7 +29,7 @@ impl Catalog {
                 (parts::empty("Nothing looks wrong", html! { p { "No sudden drop, odd folder, empty file or stale report, by the thresholds above." } }))
             } @else {
                 (parts::table("Findings", head, rows))
-                @if answer.flagged > answer.findings.len() { footer { "The first " (answer.findings.len()) ". The CSV file has more." } }
+                @if answer.flagged > answer.findings.len() { footer { "The first " (answer.findings.len()) ". The CSV file has all." } }
             }
         };
         let title = html! { (format::counted(answer.flagged as u64, "finding")) span.soft { " · " (format::count(answer.checked as u64)) " checked" } };

@@ -1,6 +1,6 @@
 //! What storage costs a month.
 
-use dandori_catalog::questions::cost::{ClassCost, CostAnswer, CostRequest};
+use dandori_catalog::questions::cost::{CostAnswer, CostRequest};
 use maud::{Markup, html};
 
 use super::{Catalog, PAGE_ROWS, class_hue, dataset_link, export};
@@ -13,15 +13,17 @@ impl Catalog {
     /// The bill by dataset and by class.
     pub fn cost(&self, request: &CostRequest, answer: &CostAnswer) -> Page {
         let here = Address::new(link::COST, request);
-        let cents = |dollars: f64| (dollars * 100.0) as u64;
+        let money = |amount| format::money(amount, &answer.currency);
+        let cents = |amount: f64| (amount * 100.0) as u64;
         let dearest = answer.datasets.first().map_or(0, |dataset| cents(dataset.monthly));
         let head = html! { th { "Dataset" } th.number { "A month" } (parts::silent_column("Beside the dearest")) };
         let rows = html! {
             @for dataset in answer.datasets.iter().take(PAGE_ROWS) {
                 @let shares = dataset.classes.iter().map(|class| (cents(class.monthly.unwrap_or(0.0)), class_hue(&class.class)));
                 tr {
-                    td.long { a href=(dataset_link(&here, &dataset.source, &dataset.name)) { (dataset.name) } }
-                    td.number { (format::dollars(dataset.monthly)) }
+                    // What lies outside all datasets has no prefix, and no page.
+                    td.long { @if dataset.prefix.is_empty() { (dataset.name) } @else { a href=(dataset_link(&here, &dataset.source, &dataset.name)) { (dataset.name) } } }
+                    td.number { (money(dataset.monthly)) }
                     td.share { (charts::bar(shares, dearest, false)) }
                 }
             }
@@ -33,14 +35,14 @@ impl Catalog {
         let notes = html! { .pad.stack.soft { p { "Storage alone, old versions included, with no requests or transfer. Prices: " (answer.prices) "." } @for note in &answer.notes { p { (note) } } } };
         let body = html! {
             dl.figures {
-                (figure("A month", format::dollars(answer.monthly)))
-                (figure("A year at this size", format::dollars(answer.monthly * 12.0)))
+                (figure("A month", money(answer.monthly)))
+                (figure("A year at this size", money(answer.monthly * 12.0)))
                 (figure("Billed", format::size(answer.classes.iter().map(|class| class.billed_bytes).sum::<u64>())))
             }
             .split {
                 (parts::card("By dataset", export("cost", &here), datasets))
                 .stack {
-                    (parts::card("By storage class", html! {}, classes(&answer.classes)))
+                    (parts::card("By storage class", html! {}, classes(Some(answer))))
                     (parts::card("Assumptions", html! {}, notes))
                 }
             }
@@ -50,13 +52,14 @@ impl Catalog {
 }
 
 /// Each class's size and cost, old versions included.
-pub(super) fn classes(classes: &[ClassCost]) -> Markup {
-    if classes.is_empty() {
+pub(super) fn classes(answer: Option<&CostAnswer>) -> Markup {
+    let Some(CostAnswer { classes, currency, .. }) = answer.filter(|it| !it.classes.is_empty())
+    else {
         return parts::empty(
             "No sizes",
             html! { p { "Add the fields Size and StorageClass to the inventory's configuration." } },
         );
-    }
+    };
     let shares = classes.iter().map(|class| (class.bytes, class_hue(&class.class)));
     let head = html! { th { "Class" } th.number { "Objects" } th.number { "Size" } th.number { "A month" } };
     let rows = html! {
@@ -65,7 +68,7 @@ pub(super) fn classes(classes: &[ClassCost]) -> Markup {
                 td { small.key.(class_hue(&class.class)) { (class.class) } }
                 td.number { (format::count(class.objects)) }
                 td.number { (format::size(class.bytes)) }
-                td.number { (class.monthly.map_or(format::UNKNOWN.into(), format::dollars)) }
+                td.number { (class.monthly.map_or(format::UNKNOWN.into(), |amount| format::money(amount, currency))) }
             }
         }
     };

@@ -2,13 +2,13 @@
 
 use dandori_catalog::questions::When;
 use dandori_catalog::questions::check::Finding;
-use dandori_catalog::questions::cost::DatasetCost;
+use dandori_catalog::questions::cost::CostAnswer;
 use dandori_catalog::questions::datasets::Dataset;
 use dandori_catalog::questions::history::Point;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, SCOPE, about, checks, cost, export};
+use super::{Catalog, about, checks, cost, export, in_scope};
 use crate::link::{self, Address};
 use crate::page::Page;
 use crate::parts::{self, Tone, figure};
@@ -29,8 +29,8 @@ pub struct DatasetQuery {
 pub struct DatasetAnswers<'a> {
     pub dataset: &'a Dataset,
     pub history: &'a [Point],
-    /// `None` when the report has no sizes.
-    pub cost: Option<&'a DatasetCost>,
+    /// Of this dataset alone; `None` when the report has no sizes.
+    pub cost: Option<&'a CostAnswer>,
     pub findings: &'a [Finding],
 }
 
@@ -40,7 +40,7 @@ impl Catalog {
         let here = Address::new(link::DATASET, query);
         let &DatasetAnswers { dataset, history, cost, findings } = answers;
         let Dataset { name, prefix, source, usage, change, .. } = dataset;
-        let selected = |path| here.carry(path, &SCOPE).with("datasets", name).href();
+        let selected = |path| in_scope(&here, path).with("datasets", name).href();
         let history_of = here.carry("", &[]).with("source", source).with("prefix", prefix);
         let growth = match usage.bytes {
             Some(_) => charts::growth(
@@ -61,7 +61,7 @@ impl Catalog {
             .heading.level { code.soft.long { (source) "/" (prefix) }
                 .row {
                     a.button href=(about(&here, link::FOLDERS, source, prefix)) { "Browse" }
-                    a.button href=(Address { path: link::CHANGES, ..history_of.clone() }.href()) { "See changes" }
+                    a.button href=(about(&here, link::CHANGES, source, prefix)) { "See changes" }
                     a.button href=(selected(link::CHECKS)) { "Run all checks" }
                     a.button href=(selected(link::FIT)) { "Check fit" }
                 }
@@ -71,11 +71,11 @@ impl Catalog {
                 (figure("Objects", format::count(usage.objects)))
                 (figure("Since the last snapshot", format::change(change.and_then(|change| change.bytes), format::size)))
                 (figure("Old versions", html! { (format::count(usage.old_versions)) @if usage.old_versions > 0 { " " small { (format::size(usage.old_version_bytes)) } } }))
-                (figure("Storage a month", cost.map_or(format::UNKNOWN.into(), |cost| format::dollars(cost.monthly))))
+                (figure("Storage a month", cost.map_or(format::UNKNOWN.into(), |cost| format::money(cost.monthly, &cost.currency))))
             }
             .split {
                 (parts::card("Growth", html! {}, growth))
-                (parts::card("Storage classes", html! {}, cost::classes(cost.map_or(&[], |cost| &cost.classes))))
+                (parts::card("Storage classes", html! {}, cost::classes(cost)))
             }
             (parts::card("Snapshots", export("history", &history_of), snapshots(&history_of, history)))
         };

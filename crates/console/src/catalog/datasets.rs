@@ -4,7 +4,7 @@ use dandori_catalog::questions::check::Finding;
 use dandori_catalog::questions::datasets::{Dataset, DatasetsAnswer, DatasetsRequest};
 use maud::{Markup, html};
 
-use super::{Catalog, SCOPE, checks, class_hue, dataset_link, export, rows_pager, with_units};
+use super::{Catalog, checks, class_hue, dataset_link, export, in_scope, rows_pager, with_units};
 use crate::link::{self, Address};
 use crate::page::Page;
 use crate::{charts, controls, format, parts};
@@ -34,12 +34,12 @@ impl Catalog {
             span.soft { " · " (format::size(answer.bytes)) " · " (format::counted(answer.objects, "object")) }
         };
         let actions = html! {
-            form #selection action=(link::FIT) { (here.carry(link::FIT, &SCOPE).hidden()) button { "Check fit of selected" } }
+            form #selection action=(link::FIT) { (in_scope(&here, link::FIT).hidden()) button { "Check fit of selected" } }
             (export("datasets", &here))
         };
         let content = html! {
             @if answer.matched == 0 {
-                (parts::empty("No dataset matches", html! { a.button href=(here.carry(link::DATASETS, &SCOPE).href()) { "Clear the filters" } }))
+                (parts::empty("No dataset matches", html! { a.button href=(in_scope(&here, link::DATASETS).href()) { "Clear the filters" } }))
             } @else {
                 (self.table(&here, &answer.datasets, findings))
                 @if shown < answer.matched { (rows_pager(&here, shown, here.offset().saturating_add(shown) < answer.matched, "")) }

@@ -3,7 +3,7 @@
 use dandori_catalog::questions::fit::{FitAnswer, FitRequest};
 use maud::{Markup, html};
 
-use super::{Catalog, SCOPE, export, with_units};
+use super::{Catalog, export, in_scope, with_units};
 use crate::link::{self, Address};
 use crate::page::Page;
 use crate::parts::{self, Tone, figure};
@@ -15,7 +15,7 @@ impl Catalog {
         let here = with_units(Address::new(link::FIT, request), &["capacity", "block_size"]);
         let body = html! {
             form #filters .stack action=(here.path) {
-                (here.carry(here.path, &SCOPE).hidden())
+                (in_scope(&here, here.path).hidden())
                 @if !request.datasets.is_empty() {
                     .row role="group" aria-label="Datasets" {
                         @for name in &request.datasets {
@@ -39,7 +39,7 @@ impl Catalog {
                 None => section.card { (parts::empty("Will it fit?", html! {
                     p {
                         @if request.datasets.is_empty() {
-                            "Name datasets above, or tick them in " a href=(here.carry(link::DATASETS, &SCOPE).href()) { "the table" } ". Then give"
+                            "Name datasets above, or tick them in " a href=(in_scope(&here, link::DATASETS).href()) { "the table" } ". Then give"
                         } @else { "Give" }
                         " the free capacity of the file system that is to hold them."
                     }

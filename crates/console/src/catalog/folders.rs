@@ -29,7 +29,7 @@ impl Catalog {
         };
         let totals = html! {
             span.soft { (format::size(answer.usage.bytes)) " · " (format::counted(answer.usage.objects, "object")) }
-            (export("ls", &here))
+            (export("ls", &if answer.note.is_some() { here.with("folders", true) } else { here.clone() }))
         };
         let content = html! {
             @if answer.entries.is_empty() {

@@ -23,9 +23,6 @@ use crate::{controls, format, parts};
 /// How many rows a page of a table has, unless its request has a limit.
 pub const PAGE_ROWS: usize = 100;
 
-/// The fields that say which data is meant, and so go along from page to page.
-const SCOPE: [&str; 2] = ["source", "at"];
-
 const TABS: [(&str, &str); 7] = [
     ("Datasets", link::DATASETS),
     ("Folders", link::FOLDERS),
@@ -54,6 +51,20 @@ impl Catalog {
         Page::new(Section::Catalog, "Catalog", body)
     }
 
+    /// The age of the stalest source, which the script fetches for pages outside the catalog.
+    pub fn freshness(&self) -> Markup {
+        let newest = self.sources.iter().filter_map(|source| source.snapshots.last());
+        self.age(newest.map(|summary| summary.snapshot).min())
+    }
+
+    fn age(&self, snapshot: Option<DateTime<Utc>>) -> Markup {
+        html! {
+            @if let Some(snapshot) = snapshot {
+                span.badge title=(format::minute(snapshot)) { (Glyph::Clock) "Snapshot taken " (format::ago(snapshot, self.viewer.now)) }
+            }
+        }
+    }
+
     /// Puts `body` under the snapshot's age, the choice of source and snapshot, and the tabs.
     fn page(
         &self,
@@ -63,25 +74,18 @@ impl Catalog {
         body: Markup,
     ) -> Page {
         let snapshot = snapshot.or_else(|| self.snapshots(here).next());
-        let age = html! {
-            @if let Some(snapshot) = snapshot {
-                span.badge title=(format::minute(snapshot)) { (Glyph::Clock) "Snapshot taken " (format::ago(snapshot, self.viewer.now)) }
-            }
-        };
+        let age = self.age(snapshot);
         let actions = html! {
             (self.scope_form(here))
             @if self.viewer.can_write {
                 form method="post" action=(link::REFRESH) {
-                    input type="hidden" name="back" value=(here.without(&["at", "offset"]).href());
+                    input type="hidden" name="back" value=(here.without(&["at", "to", "offset"]).href());
                     button { (Glyph::Again) "Refresh" }
                 }
             }
         };
         let current = if here.path == link::DATASET { link::DATASETS } else { here.path };
-        let tab = |(name, path)| {
-            let scope = if path == link::CHANGES { &SCOPE[..1] } else { &SCOPE };
-            (name, here.carry(path, scope).href(), path == current)
-        };
+        let tab = |(name, path)| (name, in_scope(here, path).href(), path == current);
         let body = html! { (parts::heading(&[], title, age, actions)) (parts::tabs("Catalog", TABS.map(tab))) (body) };
         Page::new(Section::Catalog, title, body)
     }
@@ -123,21 +127,29 @@ impl Catalog {
     }
 }
 
+/// The page `path`, about the source and the snapshot that the page `here` is about.
+fn in_scope<'a>(here: &Address<'a>, path: &'a str) -> Address<'a> {
+    // A comparison is about its newer side.
+    let snapshot = |path| if path == link::CHANGES { "to" } else { "at" };
+    let there = here.carry(path, &["source"]);
+    here.get(snapshot(here.path)).map_or(there.clone(), |time| there.with(snapshot(path), time))
+}
+
 /// A link to REST's CSV form of the question `name`, with the page's filters and without its paging.
 fn export(name: &str, here: &Address) -> Markup {
     let path = format!("/api/v1/catalog/{name}.csv");
-    let address = Address { path: &path, ..here.without(&["offset", "trend"]) };
+    let address = Address { path: &path, ..here.without(&["offset", "limit", "trend"]) };
     html! { a.button href=(address.href()) download { (Glyph::Download) "CSV" } }
 }
 
 /// The address of a page about one folder of one source, in the snapshot of the page `here`.
 fn about(here: &Address, path: &str, source: &str, prefix: &str) -> String {
-    here.carry(path, &SCOPE).with("source", source).with("prefix", prefix).href()
+    in_scope(here, path).with("source", source).with("prefix", prefix).href()
 }
 
 /// The address of a dataset's page.
 fn dataset_link(here: &Address, source: &str, name: &str) -> String {
-    here.carry(link::DATASET, &SCOPE).with("source", source).with("name", name).href()
+    in_scope(here, link::DATASET).with("source", source).with("name", name).href()
 }
 
 /// Shows the sizes in the fields `names` with a unit, where that loses nothing.

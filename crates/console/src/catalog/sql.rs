@@ -4,7 +4,7 @@ use dandori_catalog::questions::sql::{SqlAnswer, SqlRequest};
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::{Catalog, SCOPE, export};
+use super::{Catalog, export, in_scope};
 use crate::glyph::Glyph;
 use crate::link::{self, Address};
 use crate::page::Page;
@@ -28,7 +28,7 @@ impl Catalog {
     /// The query, and its rows or its error once there is one.
     pub fn sql(&self, request: &SqlRequest, answer: Option<Result<&SqlAnswer, &str>>) -> Page {
         let here = Address::new(link::SQL, request);
-        let scope = here.carry(here.path, &SCOPE);
+        let scope = in_scope(&here, here.path);
         let body = html! {
             form #filters .stack action=(here.path) {
                 (scope.hidden())

@@ -11,6 +11,8 @@ use super::{Key, Role, is_loopback_name};
 use crate::Settings;
 use crate::rest::Error;
 
+/// The code of the refusal of a key that is not the server's.
+pub(crate) const UNKNOWN_KEY: &str = "UnrecognizedClientException";
 const COOKIE_SECONDS: u32 = 30 * 86_400;
 const HOW_TO_GET_IN: &str = "Use the AWS profile or the console link that `dandori serve` prints, or \
     send the file `key` of its data folder as a bearer token (DANDORI_KEY for the command line). \
@@ -160,7 +162,7 @@ fn same(ours: &str, theirs: &str) -> bool {
 }
 
 fn unknown_key() -> Error {
-    unauthorized("UnrecognizedClientException", "This is not one of the server's keys.")
+    unauthorized(UNKNOWN_KEY, "This is not one of the server's keys.")
 }
 
 fn unauthorized(code: &'static str, problem: &str) -> Error {

@@ -6,7 +6,7 @@ mod sigv4;
 
 use std::net::IpAddr;
 
-pub(crate) use self::guard::Guard;
+pub(crate) use self::guard::{Guard, UNKNOWN_KEY};
 pub use self::key::{KEY_FILE, Key, KeyError};
 
 /// What a key may do. Every authenticated request carries one as an extension.

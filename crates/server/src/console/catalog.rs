@@ -3,7 +3,7 @@
 use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use dandori_catalog::questions::check::{CheckRequest, Finding, Rule};
 use dandori_catalog::questions::cost::CostRequest;
 use dandori_catalog::questions::datasets::DatasetsRequest;
@@ -34,19 +34,23 @@ impl FromRequestParts<App> for Pages {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Response> {
-        let Ok(Who(viewer)) = Who::from_request_parts(parts, app).await;
-        let known = app
-            .catalog
-            .ask(SourcesRequest {})
-            .await
-            .map_err(|error| Problem::from(error).into_response())?;
-        let pages = Catalog { viewer, sources: known.sources };
+        let Ok(who) = Who::from_request_parts(parts, app).await;
+        let pages = open(app, who).await.map_err(IntoResponse::into_response)?;
         if pages.sources.is_empty() {
             Err(reply::show(pages.welcome()).into_response())
         } else {
             Ok(Self(pages, app.catalog.clone()))
         }
     }
+}
+
+async fn open(app: &App, Who(viewer): Who) -> Result<Catalog, Problem> {
+    Ok(Catalog { viewer, sources: app.catalog.ask(SourcesRequest {}).await?.sources })
+}
+
+/// Asked for apart, so that no page of workflows waits for a catalog that is in a bucket.
+pub(super) async fn freshness(State(app): State<App>, who: Who) -> Reply {
+    Ok(Html(open(&app, who).await?.freshness().into_string()).into_response())
 }
 
 /// A page about one source starts with the first, where the command line would ask which.
@@ -131,7 +135,7 @@ pub(super) async fn dataset(
         flags(&service, vec![name.clone()], source.clone(), at),
     );
     findings.retain(|finding| finding.dataset.as_ref().is_none_or(|flagged| *flagged == name));
-    let cost = costs.iter().flat_map(|costs| &costs.datasets).find(|cost| cost.name == name);
+    let cost = costs.as_ref().ok();
     reply::show(pages.dataset(
         &query,
         &DatasetAnswers { dataset, history: &history?.history, cost, findings: &findings },

@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use dandori_asl::{Failure, Payload};
+use dandori_catalog::questions::{readable_count, readable_size};
 use dandori_console::listing::{self, Filter, Listing};
 use dandori_console::{execution, link, map_run};
 use dandori_engine::{ExecutionQuery, HistoryQuery, MapRunSettings, PageRequest, Scope, Status};
@@ -17,7 +18,7 @@ const PAGE_ROWS: usize = 50;
 /// How many children, or failed children, a page shows without being asked for them.
 const FEW_ROWS: usize = 10;
 /// More than AWS allows. Only relaxed limits make a longer history, of which the picture shows the start.
-const MAX_TRACED_EVENTS: usize = 30_000;
+const TRACED: HistoryQuery = HistoryQuery { after: None, reverse: false, limit: Some(30_000) };
 
 pub(super) async fn list(
     State(app): State<App>,
@@ -74,24 +75,19 @@ pub(super) async fn show(
     let (engine, arn) = (&app.engine, query.arn.as_str());
     // Read first: if it says that the execution is over, and so ends live updates, the rest is final too.
     let detail = engine.describe(arn).await?;
-    let events = |after: Option<usize>, limit| HistoryQuery {
-        after: after.map(|id| id as u64),
-        reverse: false,
-        limit: Some(limit),
-    };
+    let (after, limit) = (query.offset.map(|id| id as u64), Some(execution::EVENT_ROWS));
     let listed = if query.events {
-        engine.history(arn, events(query.offset, execution::EVENT_ROWS)).await?.events
+        engine.history(arn, HistoryQuery { after, reverse: false, limit }).await?.events
     } else {
         Vec::new()
     };
-    let history = engine.history(arn, events(None, MAX_TRACED_EVENTS)).await?;
+    let history = engine.history(arn, TRACED).await?;
     let map_runs = engine.map_runs(arn).await?;
     let answers = execution::Answers {
         definition: definition_of(engine, &detail).await?,
         open_tasks: engine.open_tasks(arn).await?,
         logs: if query.state.is_some() { engine.task_logs(arn).await? } else { Vec::new() },
         children: latest(&app, Scope::ChildrenOf(arn.to_owned()), None, FEW_ROWS).await?,
-
         detail,
         history,
         listed,
@@ -131,16 +127,21 @@ pub(super) async fn redrive(
 
 pub(super) async fn answer(State(app): State<App>, Fields(form): Fields<Form>) -> Reply {
     let Form { arn, error, cause, token, output, fail } = form;
-    let result = if fail { Err(Failure { error, cause }) } else { Ok(payload("output", output)?) };
+    let result =
+        if fail { Err(Failure { error, cause }) } else { Ok(payload(&app, "output", output)?) };
     app.engine.complete_task(&token, result).await?;
     reply::go_to(&link::execution(&arn))
 }
 
 /// The JSON in a form's field; `{}` if it was left blank.
-pub(super) fn payload(field: &str, text: Option<String>) -> Result<Payload, Problem> {
+pub(super) fn payload(app: &App, field: &str, text: Option<String>) -> Result<Payload, Problem> {
     let Some(text) = text.filter(|text| !text.trim().is_empty()) else {
         return Ok(Payload::empty());
     };
+    if text.len() > app.payload_limit() {
+        let limit = readable_size(app.payload_limit() as u64);
+        return Err(Problem::invalid(format!("The {field} is over the limit of {limit}.")));
+    }
     Payload::parse(text)
         .map_err(|error| Problem::invalid(format!("The {field} is not valid JSON: {error}")))
 }
@@ -163,7 +164,11 @@ pub(super) async fn map_run(
         }
     }
     let children = filtered(&app, scope(), &query.filter).await?;
-    reply::show(map_run::page(viewer, &query, &run, &failed, &children))
+    let history = match run.redriven {
+        Some(_) => app.engine.history(&run.execution_arn, TRACED).await?.events,
+        None => Vec::new(),
+    };
+    reply::show(map_run::page(viewer, &query, &run, &history, &failed, &children))
 }
 
 #[derive(Deserialize)]
@@ -176,6 +181,10 @@ pub(super) async fn set_concurrency(
     State(app): State<App>,
     Fields(form): Fields<ConcurrencyForm>,
 ) -> Reply {
+    if form.concurrency > map_run::MAX_CONCURRENCY {
+        let most = readable_count(map_run::MAX_CONCURRENCY.into());
+        return Err(Problem::invalid(format!("A Map Run has at most {most} children at once.")));
+    }
     let settings =
         MapRunSettings { max_concurrency: Some(form.concurrency), ..MapRunSettings::default() };
     app.engine.update_map_run(&form.arn, settings).await?;

@@ -2,16 +2,22 @@
 
 use axum::extract::Request;
 use axum::http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+    ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
+use axum::http::request::Parts;
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 
 use super::reply::Problem;
+use crate::auth::UNKNOWN_KEY;
+use crate::rest::Error;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+/// For the one page that has its style inline, and no text but its own.
+const LOGGED_OUT_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (CONTENT_SECURITY_POLICY, POLICY),
@@ -22,12 +28,28 @@ const HEADERS: [(HeaderName, &str); 4] = [
 ];
 
 pub(super) async fn protect(request: Request, next: Next) -> Response {
-    let mut response = if is_allowed(&request) {
+    let response = if is_allowed(&request) {
         next.run(request).await
     } else {
         let message = "This request did not come from the console's own pages. Programs can use the REST API at /api/v1.";
         Problem::new(StatusCode::FORBIDDEN, message).into_response()
     };
+    with_headers(response)
+}
+
+/// The answer to a request that did not get in: a page, if a browser was opened without a key.
+pub(crate) fn explain(head: &Parts, refusal: Error) -> Response {
+    let accepted = head.headers.get(ACCEPT).and_then(|value| value.to_str().ok());
+    let wants_page = accepted.is_some_and(|types| types.starts_with("text/html"));
+    if refusal.status != StatusCode::UNAUTHORIZED || !wants_page {
+        return refusal.into_response();
+    }
+    let page = Html(dandori_console::logged_out(refusal.code == UNKNOWN_KEY));
+    let policy = [(CONTENT_SECURITY_POLICY, LOGGED_OUT_POLICY)];
+    with_headers((refusal.status, policy, page).into_response())
+}
+
+fn with_headers(mut response: Response) -> Response {
     for (name, value) in HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }

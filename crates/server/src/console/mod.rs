@@ -14,6 +14,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::routing::{get, post};
 use dandori_console::{assets, link};
 
+pub(crate) use self::guard::explain;
 use crate::App;
 
 /// Requests arrive here already authenticated.
@@ -38,6 +39,7 @@ pub(crate) fn router() -> Router<App> {
         .route(link::FIT, get(catalog::fit))
         .route(link::COST, get(catalog::cost))
         .route(link::SQL, get(catalog::sql))
+        .route(link::FRESHNESS, get(catalog::freshness))
         .route(link::REFRESH, post(catalog::refresh));
     let with_assets = assets::ALL.iter().fold(pages, |router, asset| {
         let headers = [

@@ -71,6 +71,7 @@ pub(super) struct StartForm {
 
 pub(super) async fn start(State(app): State<App>, Fields(form): Fields<StartForm>) -> Reply {
     form.name.as_deref().map(dandori_engine::registry::valid_name).transpose()?;
-    let start = Start { name: form.name, ..Start::new(form.arn, payload("input", form.input)?) };
+    let start =
+        Start { name: form.name, ..Start::new(form.arn, payload(&app, "input", form.input)?) };
     reply::go_to(&link::execution(&app.engine.start(start).await?.arn))
 }

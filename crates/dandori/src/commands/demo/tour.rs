@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, ensure};
+use anyhow::ensure;
 use dandori_asl::Failure;
 use dandori_engine::{Engine, ExecutionDetail, Start, Status};
 use serde::Serialize;
@@ -124,10 +124,14 @@ impl Tour<'_> {
     /// Plays the reviewer, who answers as soon as the token is out.
     async fn callback(&self) -> anyhow::Result<Stop> {
         let arn = self.start("approve-release", json!({"dataset": "tokyo-urban"})).await?;
-        tokio::time::sleep(DESK_DELAY).await;
-        let token = self.0.open_tasks(&arn).await?.into_iter().find_map(|task| task.token);
-        let token = token.context("the example approve-release is not waiting for an answer")?;
-        self.0.complete_task(&token, Ok(json!({"approved": true}).into())).await?;
+        while self.0.describe(&arn).await?.summary.status == Status::Running {
+            tokio::time::sleep(DESK_DELAY).await;
+            let tasks = self.0.open_tasks(&arn).await?;
+            if let Some(token) = tasks.into_iter().find_map(|task| task.token) {
+                self.0.complete_task(&token, Ok(json!({"approved": true}).into())).await?;
+                break;
+            }
+        }
         self.ended("approve-release", &arn, Status::Succeeded, "a callback, answered by its token")
             .await
     }
