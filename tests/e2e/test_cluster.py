@@ -92,6 +92,7 @@ def test_a_trigger_fires_once_however_many_nodes_have_it(cluster, tmp_path, expr
     inbox.mkdir()
     log.touch()
     note = {"Type": "Task", "Resource": "arn:aws:lambda:us-east-1:123456789012:function:note"}
+    note["Parameters"] = {"event.$": "$", "execution.$": "$$.Execution.Id"}
     (tmp_path / "note.json").write_text(json.dumps(chain(note)))
     nodes = cluster(
         config=f"""
@@ -107,7 +108,9 @@ def test_a_trigger_fires_once_however_many_nodes_have_it(cluster, tmp_path, expr
 
     def events(source):
         lines = log.read_text().split("\n")[:-1]
-        return [event for event in map(json.loads, lines) if event["source"] == source]
+        # One Express execution may run twice when its partition moves.
+        notes = map(json.loads, set(lines) if express else lines)
+        return [note["event"] for note in notes if note["event"]["source"] == source]
 
     def run_a_while(names):
         ticks, files = len(events("aws.events")), len(events("aws.s3"))

@@ -53,7 +53,7 @@ pub fn read(text: Text, config: &ReaderConfig, sink: &mut Sink) -> Result<(), St
     while !row.is_empty() {
         if row.len() > 1 && row.as_slice().is_empty() {
             empty_rows += 1;
-        } else {
+        } else if headers.len() == 1 || !is_spaces(&row) {
             for _ in 0..std::mem::take(&mut empty_rows) {
                 sink.push(None, || item(&StringRecord::new()))?;
             }
@@ -62,6 +62,11 @@ pub fn read(text: Text, config: &ReaderConfig, sink: &mut Sink) -> Result<(), St
         rows.advance(&mut row).map_err(|problem| sink.fail(problem))?;
     }
     Ok(())
+}
+
+/// A line that only looks blank.
+fn is_spaces(row: &StringRecord) -> bool {
+    row.len() == 1 && !row[0].is_empty() && row[0].trim().is_empty()
 }
 
 /// A row as an object with these names.
@@ -100,6 +105,9 @@ fn headers(rows: &mut Rows<impl BufRead>, row: &mut StringRecord) -> Result<Vec<
         return Err(format!(
             "the first row is one column that holds {other:?}; set CSVDelimiter to {name} if that separates its fields"
         ));
+    }
+    if headers.len() == 1 && headers[0].starts_with('#') && row.as_slice().starts_with('#') {
+        return Err("the first rows are `#` comments; remove them".to_owned());
     }
     if headers.len() == 1 && data_width > 1 {
         return Err(format!(
@@ -215,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_spreadsheet_export_reads_like_a_clean_file() {
-        let saved = "\u{feff}\"a\",b,,\r\n1,\"x\r\ny\",,\r\n\r\n2,z,,\r\n,,,\r\n,,,\r\n\r\n";
+        let saved = "\u{feff}\"a\",b,,\r\n1,\"x\r\ny\",,\r\n\r\n  \r\n2,z,,\r\n,,,\r\n,,,\r\n\r\n";
         assert_eq!(
             items(saved, 0).unwrap(),
             [json!({"a": "1", "b": "x\r\ny"}), json!({"a": "2", "b": "z"})]
@@ -258,6 +266,7 @@ mod tests {
             ("p,n\n\"C:\\d\\\",1\n\"e\",2\n", "line 2: a field has both"),
             ("a,b,\n1,2,\n3,4,kept\n", "line 3: column 3 has data but no name"),
             ("sep=,\na,b\n1,2\n", "`sep=` line"),
+            ("# From: x\n# On: y\na,b\n1,2\n", "`#` comments"),
         ] {
             assert!(items(file, 0).unwrap_err().contains(problem), "{file}");
         }
