@@ -115,10 +115,11 @@ def test_a_step_functions_local_mock_file_is_run(dandori, write):
     dandori("test", write("a.test.yaml", {"mock_config": "m.json", "cases": [case]}))
 
 
-def test_recorded_histories_replay(dandori, shared, write, tmp_path):
+@pytest.mark.parametrize("group", ["mocked_errors", "map_distributed", "map_s3"])
+def test_recorded_histories_replay(dandori, shared, write, tmp_path, group):
     """AWS's own histories, turned into cases, pass against their definitions."""
     count = 0
-    for line in (shared / "conformance/cases/mocked_errors.jsonl").read_text().splitlines():
+    for line in (shared / f"conformance/cases/{group}.jsonl").read_text().splitlines():
         case = json.loads(line)
         events = case["expect"].get("history", [])
         if not events or "<<" in json.dumps(case["expect"].get("output")) or "anyOrder" in line:

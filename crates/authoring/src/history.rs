@@ -6,6 +6,7 @@ use chrono::DateTime;
 use dandori_asl::{Definition, Failure, PathFilter, Payload, ResultPath, State};
 use dandori_engine::Status;
 use dandori_interpreter::{Detail, Event};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 /// An execution's events, oldest first, each with the state that it belongs to.
@@ -124,35 +125,41 @@ impl History {
 
     /// The Map Runs, in the order they started.
     pub(crate) fn map_runs(&self) -> Vec<MapRun<'_>> {
-        let mut runs: Vec<MapRun> = Vec::new();
-        // The run that each event is part of.
-        let mut parts: Vec<Option<usize>> = Vec::with_capacity(self.steps.len());
-        for step in &self.steps {
-            let mut part = step.previous.and_then(|previous| parts[previous]);
-            match (step.kind.as_str(), part.map(|number| &mut runs[number])) {
-                ("MapRunStarted", _) => {
+        // By the position of their first events, and for each state the one that succeeded last.
+        let (mut runs, mut succeeded) = (IndexMap::new(), HashMap::new());
+        for (position, step) in self.steps.iter().enumerate() {
+            match step.kind.as_str() {
+                "MapRunStarted" => {
                     let length =
                         self.before(step).next().and_then(|it| it.details["length"].as_f64());
-                    part = Some(runs.len());
-                    runs.push(MapRun {
-                        started: step,
-                        length: length.unwrap_or(0.0),
-                        ended: None,
-                        output: None,
-                    });
+                    let length = length.unwrap_or(0.0);
+                    runs.insert(
+                        position,
+                        MapRun { started: step, length, ended: None, output: None },
+                    );
                 }
-                ("MapRunSucceeded" | "MapRunFailed", Some(run)) => run.ended = Some(step),
-                ("MapStateExited", Some(run)) => {
-                    let succeeded = run.ended.is_some_and(|it| it.kind == "MapRunSucceeded");
-                    run.output = succeeded.then(|| step.json("output").unwrap_or_default());
-                    part = None;
+                "MapRunSucceeded" | "MapRunFailed" => {
+                    let Some(run) = step.previous.and_then(|it| runs.get_mut(&it)) else {
+                        continue;
+                    };
+                    run.ended = Some(step);
+                    succeeded.insert(
+                        &step.state,
+                        step.previous.filter(|_| step.kind == "MapRunSucceeded"),
+                    );
                 }
-                ("MapStateSucceeded", _) => {}
-                _ => part = None,
+                // Which event this one points back to varies on AWS.
+                "MapStateExited" => {
+                    if let Some(run) =
+                        succeeded.remove(&step.state).and_then(|it| runs.get_mut(&it?))
+                    {
+                        run.output = Some(step.json("output").unwrap_or_default());
+                    }
+                }
+                _ => {}
             }
-            parts.push(part);
         }
-        runs
+        runs.into_values().collect()
     }
 
     /// The events that `step` follows from, nearest first.
