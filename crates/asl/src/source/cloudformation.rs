@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::document::Document;
-use super::substitute::{MAX_GROWTH_BYTES, Values, as_text, fill, typed};
+use super::substitute::{MAX_GROWTH_BYTES, Values, as_text, fill, first_name, typed};
 use crate::{json, place};
 
 const MACHINE_TYPES: [&str; 2] =
@@ -160,6 +160,12 @@ impl<'a> Stack<'a> {
             return Some(branch.unwrap_or_else(|| self.defer(name)));
         }
         let argument = self.resolve(argument);
+        // A function that lacks a value is named after it, so that --set can supply that one.
+        self.compute(function, &argument)
+            .or_else(|| first_name(&argument.to_string()).map(placeholder))
+    }
+
+    fn compute(&self, function: &str, argument: &Value) -> Option<Value> {
         let text = |index: usize| argument.get(index).map(as_text);
         Some(match function {
             "Ref" => self.reference(argument.as_str()?),
@@ -170,7 +176,7 @@ impl<'a> Stack<'a> {
                     .or_else(|| Some(text(0)? + "." + &text(1)?))?,
             ),
             "ImportValue" => {
-                let name = as_text(&argument)
+                let name = as_text(argument)
                     .replace(|c: char| !c.is_ascii_alphanumeric() && !"-:".contains(c), "");
                 self.values.get(&name).cloned().unwrap_or_else(|| self.defer(&name))
             }

@@ -57,6 +57,11 @@ fn leading_name(text: &str) -> Option<&str> {
         .then(|| &rest[..length])
 }
 
+/// The name of the first placeholder in `text`.
+pub(super) fn first_name(text: &str) -> Option<&str> {
+    text.match_indices("${").find_map(|(start, _)| leading_name(&text[start..]))
+}
+
 /// Replaces each placeholder for which `value` has a text. Replacements are not read again.
 pub(super) fn fill(text: &str, mut value: impl FnMut(&str, usize) -> Option<String>) -> String {
     let (mut filled, mut done) = (String::new(), 0);

@@ -141,6 +141,14 @@ fn a_definition_can_be_included_and_call_an_alias() {
 }
 
 #[test]
+fn a_function_is_named_after_the_value_that_it_lacks() {
+    let text = STACK.replace("!Ref Queue", "!Select [1, !Split [/, !Ref Queue]]");
+    assert_eq!(read("t.yaml", &text, &[])[1].problems[0].message, "${Queue} has no value");
+    let text = text.replace("${Queue}", "${Part}").replace("{Queue: !", "{Part: !");
+    assert_eq!(states(&read("t.yaml", &text, &[("Queue", "a/b")])[1])["A"]["Result"], "b");
+}
+
+#[test]
 fn only_what_a_deployment_would_fill_in_is_left_to_it() {
     let code = |text: &str, unset| {
         let options = Options { unset, ..Options::default() };

@@ -76,5 +76,7 @@ fn escape(label: &str) -> String {
     let code = |c: char| {
         if "\"#%&<>`$*_\\|:".contains(c) { format!("#{};", u32::from(c)) } else { c.to_string() }
     };
-    text::shorten(label, usize::MAX).chars().map(code).collect()
+    let line = text::shorten(label, usize::MAX);
+    // Mermaid cannot parse an empty label.
+    if line.is_empty() { "#160;".to_owned() } else { line.chars().map(code).collect() }
 }

@@ -100,8 +100,8 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
         let mut stop = signals::Stop::listen()?;
         machines::deploy(&parts.engine, others).await?;
         let machine_arn = parts.engine.deploy(&main.name, &main.text, main.express).await?;
-        let answer =
-            execute(&parts.engine, Start::new(machine_arn + &qualifier, input), &mut stop).await;
+        let start = Start::new(machine_arn + &qualifier, input);
+        let answer = execute(&parts.engine, start, Progress::new(args.logs), &mut stop).await;
         tokio::select! {
             () = parts.shutdown(GRACE) => {}
             () = stop.next() => {}
@@ -157,10 +157,11 @@ fn test_case<'a>(
 async fn execute(
     engine: &Engine,
     start: Start,
+    mut progress: Progress,
     stop: &mut signals::Stop,
 ) -> anyhow::Result<Answer> {
     let arn = engine.start(start).await?.arn;
-    let (mut trail, mut progress, mut after) = (Trail::default(), Progress::new(), None);
+    let (mut trail, mut after) = (Trail::default(), None);
     let mut ending = std::pin::pin!(engine.wait(&arn));
     loop {
         let ended = tokio::select! {

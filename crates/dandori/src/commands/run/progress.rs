@@ -22,9 +22,11 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    /// `with_logs` leaves out the spinner, which log lines would run into.
+    pub fn new(with_logs: bool) -> Self {
         let screen = MultiProgress::new();
-        let spinner = screen.add(ProgressBar::new_spinner());
+        let spinner =
+            if with_logs { ProgressBar::hidden() } else { screen.add(ProgressBar::new_spinner()) };
         Self { screen, spinner, maps: HashMap::new(), has_warned: false }
     }
 
