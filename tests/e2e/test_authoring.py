@@ -179,7 +179,7 @@ def test_a_servers_execution_replays_and_is_priced(dandori, serve, write):
     assert recorded["per_million"]["standard"] == live["per_million"]["standard"]
 
 
-FUNCTION = '''
+FUNCTION = """
 import time
 
 def handler(event, context):
@@ -187,7 +187,7 @@ def handler(event, context):
     if event.get("fail"):
         raise ValueError("bad item")
     return event
-'''
+"""
 CONFIG = '[functions.work]\nruntime = "python"\nhandler = "work.handler"\nconcurrency = 4\n'
 
 

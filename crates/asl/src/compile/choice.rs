@@ -42,13 +42,13 @@ impl Compiler {
     }
 
     fn rule(&mut self, object: &mut Object) -> Option<Rule> {
-        let comment = self.comment(object);
+        self.comment(object);
         let test = if self.is_jsonata() { self.jsonata_test(object) } else { self.test(object) };
         let assign = self.assign(object, BEFORE_WORK);
         let output = self.output(object, BEFORE_WORK);
         let next = self.require(object, "Next")?;
         let next = self.target(&next)?;
-        Some(Rule { condition: Condition(test?), assign, output, next, comment })
+        Some(Rule { condition: Condition(test?), assign, output, next })
     }
 
     fn jsonata_test(&mut self, object: &mut Object) -> Option<Test> {

@@ -182,8 +182,8 @@ impl Compiler {
         field.value.as_bool().or_else(|| self.wrong_type(field, "BOOLEAN"))
     }
 
-    pub(super) fn comment(&mut self, object: &mut Object) -> Option<String> {
-        self.string(&object.get("Comment")?).map(str::to_owned)
+    pub(super) fn comment(&mut self, object: &mut Object) {
+        object.get("Comment").and_then(|comment| self.string(&comment));
     }
 
     pub(super) fn integer(&mut self, field: &Field, range: RangeInclusive<u64>) -> Option<u64> {

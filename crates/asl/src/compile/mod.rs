@@ -102,7 +102,7 @@ impl Compiler {
 
     fn definition(&mut self, mut object: Object) -> Option<Definition> {
         self.machine_language = self.query_language(&mut object).unwrap_or_default();
-        let comment = self.comment(&mut object);
+        self.comment(&mut object);
         object.get("Version").and_then(|version| self.string(&version));
         let timeout_seconds =
             object.get("TimeoutSeconds").and_then(|it| self.integer(&it, 0..=MAX_SECONDS));
@@ -112,7 +112,6 @@ impl Compiler {
             root: root?,
             language: self.machine_language,
             timeout_seconds,
-            comment,
             states: self.states.drain(..).collect::<Option<_>>()?,
             by_name: std::mem::take(&mut self.by_name),
             remarks: std::mem::take(&mut self.warnings),

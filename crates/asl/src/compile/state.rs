@@ -53,7 +53,6 @@ impl Compiler {
             id,
             name: field.key.into(),
             parent,
-            comment: self.comment(&mut object),
             language: self.language,
             input_path: PathFilter::Whole,
             arguments: None,
@@ -69,6 +68,7 @@ impl Compiler {
             variable_references: Vec::new(),
             place: object.place.clone(),
         };
+        self.comment(&mut object);
         self.shared_fields(&mut object, kind, &mut state);
         let kind = self.kind(&mut object, kind, id);
         self.close(object);

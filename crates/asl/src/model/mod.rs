@@ -52,7 +52,6 @@ pub struct Definition {
     pub root: Flow,
     pub language: QueryLanguage,
     pub timeout_seconds: Option<u64>,
-    pub comment: Option<String>,
     pub(crate) states: Vec<State>,
     pub(crate) by_name: HashMap<Arc<str>, StateId>,
     /// The warnings that compilation itself came upon.

@@ -13,7 +13,6 @@ pub struct State {
     pub name: Arc<str>,
     /// The Parallel or Map state that holds this one.
     pub parent: Option<StateId>,
-    pub comment: Option<String>,
     pub language: QueryLanguage,
     pub input_path: PathFilter,
     /// `Parameters` or `Arguments`. A Map's `Parameters` is its [`Map::item_selector`] instead.
@@ -118,7 +117,6 @@ pub struct Rule {
     pub assign: Option<Assign>,
     pub output: Option<Template>,
     pub next: StateId,
-    pub comment: Option<String>,
 }
 
 /// A Wait state.
