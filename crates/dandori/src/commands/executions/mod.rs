@@ -71,15 +71,20 @@ enum Action {
     },
     /// Show an execution's status, input and outcome
     Show {
+        /// An ARN, or MACHINE:NAME
         execution: String,
         /// Also its events
         #[arg(long)]
         history: bool,
     },
     /// Show events as they happen, then the output; exit with 1 unless it succeeds
-    Follow { execution: String },
+    Follow {
+        /// An ARN, or MACHINE:NAME
+        execution: String,
+    },
     /// Stop a running execution
     Stop {
+        /// An ARN, or MACHINE:NAME
         execution: String,
         /// An error name to record
         #[arg(long)]
@@ -90,6 +95,7 @@ enum Action {
     },
     /// Resume an unsuccessful execution from where it ended
     Redrive {
+        /// An ARN, or MACHINE:NAME
         execution: String,
         /// Follow it to its end
         #[arg(long, short, visible_alias = "wait")]
