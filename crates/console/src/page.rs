@@ -83,7 +83,8 @@ pub fn logged_out(key_is_wrong: bool) -> String {
     let advice = html! {
         @if key_is_wrong { p { "That link's key is not one of this server's." } }
         p { "Open the link that " code { "dandori serve" } " or " code { "dandori demo" } " printed as it started. It is also in the file " code { "console.url" } " in the server's data folder." }
-        p { "If someone else runs the server, ask them for a key and add it to this address: " code { "/?key=KEY" } }
+        p { "If someone else runs the server, ask them for a key and open this path:" }
+        pre.code { "/?key=KEY" }
     };
     let document = html! {
         (DOCTYPE)

@@ -146,7 +146,9 @@ impl DatasetsRequest {
     fn matches(&self, view: &View, moment: Moment) -> Result<Vec<Dataset>> {
         let snapshot = moment.snapshot;
         require(snapshot.has_sizes || self.min_size.or(self.max_size).is_none(), snapshot, "Size")?;
-        require(snapshot.has_classes || self.class.is_none(), snapshot, "StorageClass")?;
+        // Files on disk are known to be in no storage class.
+        let knows_classes = snapshot.has_classes || moment.source.bucket.is_none();
+        require(knows_classes || self.class.is_none(), snapshot, "StorageClass")?;
         let search = self.search.as_deref().unwrap_or_default().trim().to_lowercase();
         let glob = is_glob(&search).then(|| glob(&search, true)).transpose()?;
         let read_ahead = || moment.earlier.last().map(|earlier| view.measures(earlier)).transpose();

@@ -1,7 +1,9 @@
 use dandori_catalog::questions::ErrorKind::{Forbidden, Invalid, NotFound};
 use dandori_catalog::questions::check::{CheckRequest, Rule};
 use dandori_catalog::questions::cost::CostRequest;
+use dandori_catalog::questions::datasets::DatasetsRequest;
 use dandori_catalog::questions::fit::FitRequest;
+use dandori_catalog::questions::refresh::ScanRequest;
 use dandori_catalog::questions::setup::SetupRequest;
 use dandori_inventory::Object;
 use serde_json::json;
@@ -139,6 +141,21 @@ fn cost_follows_the_billing_rules() {
         2.0
     );
     assert_eq!(catalog.refusal::<CostRequest>(json!({"price": ["STANDARD=-1"]})), Invalid);
+}
+
+#[test]
+fn a_copy_on_disk_has_no_class_and_no_part_in_the_bill() {
+    let catalog = two_days();
+    let bill = catalog.ask::<CostRequest>(json!({})).monthly;
+    std::fs::create_dir_all(catalog.path("open/copy/a")).unwrap();
+    std::fs::write(catalog.path("open/copy/a/1"), "12345").unwrap();
+    catalog.ask::<ScanRequest>(json!({"location": catalog.path("open/copy")}));
+
+    let answer = catalog.ask::<CostRequest>(json!({}));
+    assert_eq!(answer.monthly, bill);
+    assert!(answer.notes[0].ends_with("copy is a folder, and is left out"));
+    assert!(catalog.ask::<CostRequest>(json!({"source": "copy"})).monthly > 0.0);
+    assert_eq!(catalog.ask::<DatasetsRequest>(json!({"class": "GLACIER"})).matched, 1);
 }
 
 #[test]

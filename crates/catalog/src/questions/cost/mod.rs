@@ -71,9 +71,13 @@ impl Question for CostRequest {
         let mut prices = Prices::load(service.settings.prices.as_deref())?;
         self.price.iter().try_for_each(|price| prices.replace(price))?;
         let view = View::open(service)?;
-        let moments = view.moments(self.source.as_deref(), self.at)?;
-        let all = view.datasets(&moments)?;
+        let mut moments = view.moments(self.source.as_deref(), self.at)?;
         let everything = self.datasets.is_empty();
+        // A copy on disk is no part of the bill. Asked about by itself, it is priced as if it were.
+        let is_bill = everything && moments.iter().any(|moment| moment.source.bucket.is_some());
+        let on_disk = |moment: &mut Moment| is_bill && moment.source.bucket.is_none();
+        let unbilled: Vec<_> = moments.extract_if(.., on_disk).collect();
+        let all = view.datasets(&moments)?;
         let targets = if everything { all } else { view.select(&self.datasets, &moments, &all)? };
 
         // Volume discounts go by all that is stored, whichever part is asked about.
@@ -112,7 +116,7 @@ impl Question for CostRequest {
         Ok(CostAnswer {
             snapshot: view.oldest(&moments),
             monthly: sum(&classes),
-            notes: notes(&moments, &classes),
+            notes: notes(&moments, &unbilled, &classes),
             currency: prices.currency,
             prices: prices.name,
             datasets,
@@ -125,8 +129,9 @@ fn sum(classes: &[ClassCost]) -> f64 {
     classes.iter().filter_map(|class| class.monthly).fold(0.0, |sum, monthly| sum + monthly)
 }
 
-fn notes(moments: &[Moment], classes: &[ClassCost]) -> Vec<String> {
-    let mut notes = Vec::new();
+fn notes(moments: &[Moment], unbilled: &[Moment], classes: &[ClassCost]) -> Vec<String> {
+    let left_out = |it: &Moment| format!("{} is a folder, and is left out", it.source.name);
+    let mut notes: Vec<_> = unbilled.iter().map(left_out).collect();
     for Moment { snapshot, .. } in moments {
         let gaps = [
             (snapshot.has_classes, "has no storage classes, so all of it is priced as STANDARD"),
