@@ -17,7 +17,5 @@ pub use error::{Error, Result};
 pub use key_range::KeyRange;
 pub use location::{Location, Stat, Stores};
 pub use object::{Object, State, decode_key};
-pub use read::{
-    Batch, Batches, Columns, Gunzip, Items, Labels, Objects, ParquetFile, Part, RecordBatches,
-};
+pub use read::{Batch, Batches, Columns, Gunzip, Items, Labels, ParquetFile, Part, RecordBatches};
 pub use report::{DataFile, Format, Found, Report, ReportWriter, find, scan};

@@ -1,9 +1,8 @@
 //! `find`: objects by prefix, glob, size, age and class.
 
-use std::collections::HashSet;
-
 use chrono::{DateTime, Utc};
-use dandori_inventory::{KeyRange, Object, State};
+use dandori_inventory::{Batch, KeyRange, State};
+use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -13,7 +12,7 @@ use super::page::Page;
 use super::request::snapshot_request;
 use super::view::{Moment, View, bucket_of, glob, last_part, require, within};
 use super::{Answer, Cell, ErrorKind, FoundObject, Question, Result, Service, Size, Table, When};
-use crate::storage::{Catalog, ChangeKind, Snapshot, Source};
+use crate::storage::{ChangeKind, Objects, Snapshot, Source};
 
 /// How many changed keys are held at once while their objects are looked up.
 const CHANGES_AT_ONCE: usize = 500_000;
@@ -162,13 +161,13 @@ impl FindRequest {
             let after = KeyRange { start: [last.as_bytes(), &[0]].concat(), end: None };
             (range, skip) = (range.intersect(&after), 0);
         }
-        let rows: Rows = match since {
-            Some(since) => self.changes(service, since, snapshot, &prefix, range)?,
-            None => read(view.catalog, snapshot, range),
+        let admits = self.filter(&view, source, snapshot, &prefix)?;
+        let rows = match since {
+            Some(since) => self.changes(service, [since, snapshot], &prefix, range, admits)?,
+            None => view.catalog.objects(snapshot, &range, admits)?,
         };
-        let (admits, bucket) =
-            (self.filter(&view, source, snapshot, &prefix)?, bucket_of(source).to_owned());
-        let objects = rows.filter_ok(admits).filter(move |row| {
+        let bucket = bucket_of(source).to_owned();
+        let objects = rows.map(|row| Ok(row?)).filter(move |row| {
             // Errors are never among what is skipped.
             row.is_err() || skip.checked_sub(1).map(|left| skip = left).is_none()
         });
@@ -237,7 +236,7 @@ impl FindRequest {
         source: &Source,
         snapshot: &Snapshot,
         prefix: &str,
-    ) -> Result<impl Fn(&Object) -> bool + Send + use<>> {
+    ) -> Result<impl Fn(&Batch, usize) -> bool + Clone + Send + Sync + use<>> {
         let Self { min_size, max_size, class, .. } = self.clone();
         let instant = |when: Option<When>| -> Result<_> {
             match when.map(|when| when.start(view.now)) {
@@ -245,7 +244,8 @@ impl FindRequest {
                 time => Ok(time.flatten()),
             }
         };
-        let (newer, older) = (instant(self.newer_than)?, instant(self.older_than)?);
+        let milliseconds = |when| instant(when).map(|time| time.map(|it| it.timestamp_millis()));
+        let (newer, older) = (milliseconds(self.newer_than)?, milliseconds(self.older_than)?);
         require(snapshot.has_sizes || min_size.or(max_size).is_none(), snapshot, "Size")?;
         require(snapshot.has_classes || class.is_none(), snapshot, "StorageClass")?;
         if newer.or(older).is_some() {
@@ -256,20 +256,19 @@ impl FindRequest {
         let glob = self.glob.as_ref().map(|pattern| glob(pattern, false)).transpose()?;
         let below = prefix.len();
 
-        Ok(move |object: &Object| {
-            let path = object.key.get(below..).unwrap_or_default();
-            let name = if whole_path {
-                path.strip_prefix('/').unwrap_or(path)
-            } else {
-                last_part(&object.key)
+        Ok(move |batch: &Batch, row: usize| {
+            let name = || {
+                let key = str::from_utf8(batch.keys.value(row)).unwrap_or_default();
+                let path = key.get(below..).unwrap_or_default();
+                if whole_path { path.strip_prefix('/').unwrap_or(path) } else { last_part(key) }
             };
-            let own_class = object.storage_class.as_deref().unwrap_or_default();
-            object.state == State::Current
-                && within(Size(object.size.unwrap_or(0)), min_size, max_size)
-                && newer.is_none_or(|time| object.modified.is_some_and(|it| it >= time))
-                && older.is_none_or(|time| object.modified.is_some_and(|it| it < time))
-                && class.as_ref().is_none_or(|class| class.eq_ignore_ascii_case(own_class))
-                && glob.as_ref().is_none_or(|glob| glob.is_match(name))
+            let own_class = || batch.class(row).0.unwrap_or_default();
+            batch.state(row) == State::Current
+                && within(Size(batch.size(row).unwrap_or(0)), min_size, max_size)
+                && newer.is_none_or(|time| batch.modified_ms(row).is_some_and(|it| it >= time))
+                && older.is_none_or(|time| batch.modified_ms(row).is_some_and(|it| it < time))
+                && class.as_ref().is_none_or(|class| class.eq_ignore_ascii_case(own_class()))
+                && glob.as_ref().is_none_or(|glob| glob.is_match(name()))
         })
     }
 
@@ -278,41 +277,33 @@ impl FindRequest {
     fn changes(
         &self,
         service: &Service,
-        old: &Snapshot,
-        new: &Snapshot,
+        [old, new]: [&Snapshot; 2],
         prefix: &str,
         range: KeyRange,
-    ) -> Result<Rows> {
+        admits: impl Fn(&Batch, usize) -> bool + Clone + Send + Sync + 'static,
+    ) -> Result<Objects> {
         let diff = service.catalog.diff((old, prefix), (new, prefix), &*service.observer)?;
         let (catalog, new, prefix) = (service.catalog.clone(), new.clone(), prefix.to_owned());
         let overwritten = self.changed_since.is_some();
         let keys = diff.changes().filter_map_ok(move |change| {
-            let key = format!("{prefix}{}", change.key);
+            let key = [prefix.as_bytes(), change.key.as_bytes()].concat();
             let wanted = change.kind == ChangeKind::Added
                 || overwritten && change.kind == ChangeKind::Changed;
-            (wanted && range.contains(key.as_bytes())).then_some(key)
+            (wanted && range.contains(&key)).then_some(key)
         });
-        let stretches = keys.batching(move |keys| -> Option<Rows> {
-            let keys: Vec<String> = match keys.take(CHANGES_AT_ONCE).try_collect() {
+        let stretches = keys.batching(move |keys| {
+            let keys: Vec<Vec<u8>> = match keys.take(CHANGES_AT_ONCE).try_collect() {
                 Ok(keys) => keys,
-                Err(error) => return Some(Box::new(std::iter::once(Err(error.into())))),
+                Err(error) => return Some(Err(error)),
             };
-            let range = KeyRange::between(keys.first()?.as_bytes(), keys.last()?.as_bytes());
-            let keys: HashSet<String> = keys.into_iter().collect();
-            Some(Box::new(
-                read(&catalog, &new, range).filter_ok(move |object| keys.contains(&object.key)),
-            ))
+            let range = KeyRange::between(keys.first()?, keys.last()?);
+            let (keys, admits) = (HashSet::from_iter(keys), admits.clone());
+            let is_new = move |batch: &Batch, row| {
+                keys.contains(batch.keys.value(row)) && admits(batch, row)
+            };
+            Some(catalog.objects(&new, &range, is_new))
         });
-        Ok(Box::new(stretches.flatten()))
-    }
-}
-
-type Rows = Box<dyn Iterator<Item = Result<Object>> + Send>;
-
-fn read(catalog: &Catalog, snapshot: &Snapshot, range: KeyRange) -> Rows {
-    match catalog.objects(snapshot, range) {
-        Ok(objects) => Box::new(objects.map(|object| Ok(object?))),
-        Err(error) => Box::new(std::iter::once(Err(error.into()))),
+        Ok(Box::new(stretches.flatten_ok().map(Result::flatten)))
     }
 }
 

@@ -19,6 +19,7 @@ mod delta;
 mod diff;
 mod error;
 mod index;
+mod objects;
 mod prefix;
 mod progress;
 mod refresh;
@@ -28,13 +29,14 @@ mod summary;
 mod totals;
 mod workers;
 
-use dandori_inventory::{KeyRange, Location, Objects, Report, Stores};
+use dandori_inventory::{Location, Report, Stores};
 
 pub use contents::{Contents, Snapshot, Source, SourceKind};
 pub use datasets::Dataset;
 pub use diff::{Change, ChangeKind, Diff, Tally};
 pub use error::{Error, Result};
 pub use index::{FolderIndex, Folders};
+pub use objects::Objects;
 pub use progress::{Observer, Progress, Stage};
 pub use refresh::{Options, Outcome, Refreshed};
 pub use totals::{Allocated, Class, Counts, Folder, SMALL_OBJECT_BYTES, Totals, Usage};
@@ -70,11 +72,6 @@ impl Catalog {
     /// The report behind `snapshot`. Its files know their ranges of keys.
     pub fn report(&self, snapshot: &Snapshot) -> Result<Report> {
         Ok(self.files_of(snapshot)?.report)
-    }
-
-    /// Every version of the keys in `range`, read from the report's own files.
-    pub fn objects(&self, snapshot: &Snapshot, range: KeyRange) -> Result<Objects> {
-        Ok(self.report(snapshot)?.objects(&self.stores, range))
     }
 
     fn snapshots_folder(&self) -> Location {

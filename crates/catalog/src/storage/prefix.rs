@@ -1,13 +1,13 @@
 //! The totals of any key prefix, in a snapshot or right now.
 
-use dandori_inventory::{Columns, DataFile, Format, KeyRange, Objects, Report};
+use dandori_inventory::{Columns, DataFile, Format, KeyRange, Report};
 use parking_lot::Mutex;
 
 use super::progress::Meter;
 use super::summary::folder_of;
 use super::{
-    Catalog, Counts, Folder, FolderIndex, Observer, Result, Snapshot, Source, SourceKind, Stage,
-    Totals, workers,
+    Catalog, Counts, Folder, FolderIndex, Objects, Observer, Result, Snapshot, Source, SourceKind,
+    Stage, Totals, workers,
 };
 
 /// Going round a folder costs about as much as reading this many rows.
@@ -47,11 +47,11 @@ impl Catalog {
     pub fn direct_objects(&self, snapshot: &Snapshot, folder: &str) -> Result<Objects> {
         let index = self.index(snapshot)?;
         let Some(found) = index.get(folder)? else { return Ok(Box::new(std::iter::empty())) };
-        let (report, stores, length) = (self.report(snapshot)?, self.stores.clone(), folder.len());
-        let passes = passes(&report, &own_ranges(&index, &found, folder)?).into_iter();
-        Ok(Box::new(passes.flat_map(move |(file, range)| {
-            report.objects_in(&stores, &file, range, move |key| folder_of(key).len() == length)
-        })))
+        let (report, length) = (self.report(snapshot)?, folder.len());
+        let passes = passes(&report, &own_ranges(&index, &found, folder)?);
+        Ok(self.sift(report, passes, move |batch, row| {
+            folder_of(batch.keys.value(row)).len() == length
+        }))
     }
 
     /// Lists the keys of `source` that start with `prefix`, as they are now. A listing has only current objects.

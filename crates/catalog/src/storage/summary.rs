@@ -107,7 +107,7 @@ impl Summary {
     }
 
     pub fn into_folder(self, path: &str, classes: &[Class]) -> Result<Folder> {
-        let mut totals = Totals::default();
+        let mut totals = Totals { usage: Vec::with_capacity(self.usage.len()) };
         for (class, counts) in &self.usage {
             let class = classes.get(usize::from(*class));
             let class = class

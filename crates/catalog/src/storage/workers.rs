@@ -2,7 +2,10 @@
 //!
 //! Jobs here wait on disks and S3 and must start in a chosen order, neither of which suits a work-stealing pool.
 
+use std::collections::VecDeque;
 use std::num::NonZero;
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
 
 use dandori_inventory::{Report, Stores};
 use parking_lot::Mutex;
@@ -11,6 +14,9 @@ use super::Result;
 
 /// Beyond this the disk or the network is the limit, and each thread has buffers of its own.
 const MAX_THREADS: usize = 32;
+
+/// How many lots of results a job that runs ahead may hold.
+const LOTS_AHEAD: usize = 4;
 
 pub(super) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
@@ -58,4 +64,60 @@ pub(super) fn map<J, T: Send>(
 ) -> Result<Vec<T>> {
     let results = share(threads, jobs, |jobs| jobs.map(&work).collect::<Result<Vec<T>>>())?;
     Ok(results.into_iter().flatten().collect())
+}
+
+/// Runs jobs ahead of need, and yields their results in order. `work` hands lots to a sink, which
+/// says whether more are wanted. The first job runs alone, since it may be all that is asked for.
+pub(super) fn in_order<J: Send + 'static, T: Send + 'static>(
+    threads: usize,
+    jobs: Vec<J>,
+    work: impl Fn(J, &dyn Fn(Vec<T>) -> bool) -> Result<()> + Send + Sync + 'static,
+) -> impl Iterator<Item = Result<Vec<T>>> + Send {
+    let (work, mut jobs) = (Arc::new(work), jobs.into_iter());
+    let (mut running, mut at_once) = (VecDeque::new(), 1);
+    // Dropped with the iterator, which a job that finds nothing would not otherwise notice.
+    let interest = Arc::new(());
+    std::iter::from_fn(move || {
+        loop {
+            for job in jobs.by_ref().take(at_once - running.len()) {
+                let (work, interest) = (work.clone(), Arc::downgrade(&interest));
+                let (sender, lots) = sync_channel(LOTS_AHEAD);
+                let sink = move |lot: Vec<T>| {
+                    if lot.is_empty() {
+                        interest.strong_count() > 0
+                    } else {
+                        sender.send(lot).is_ok()
+                    }
+                };
+                running.push_back((lots, std::thread::spawn(move || work(job, &sink))));
+            }
+            if let Ok(lot) = running.front()?.0.recv() {
+                return Some(Ok(lot));
+            }
+            at_once = threads;
+            let ending = running.pop_front()?.1.join();
+            if let Err(error) = ending.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+                return Some(Err(error));
+            }
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::Error;
+
+    #[test]
+    fn results_and_errors_come_in_the_order_of_their_jobs() {
+        let work = |job: usize, sink: &dyn Fn(Vec<usize>) -> bool| {
+            assert!((0..job * 3).all(|_| sink(vec![job]) && sink(Vec::new())));
+            if job == 2 { Err(Error::Refused("two".into())) } else { Ok(()) }
+        };
+        let seen = in_order(3, vec![4, 0, 2, 5, 1], work).map(|lot| lot.map_or(9, |lot| lot[0]));
+        assert_eq!(
+            seen.collect::<Vec<_>>(),
+            [&[4; 12][..], &[2; 6], &[9], &[5; 15], &[1; 3]].concat()
+        );
+    }
 }

@@ -22,7 +22,7 @@ pub use self::gzip::Gunzip;
 pub use self::labels::Labels;
 pub use self::parquet::ParquetFile;
 use crate::location::RangedFile;
-use crate::{DataFile, Error, Format, KeyRange, Object, Report, Result, Stores};
+use crate::{DataFile, Error, Format, KeyRange, Report, Result, Stores};
 
 /// Small enough for a batch's columns to stay in the processor's cache.
 const BATCH_ROWS: usize = 4096;
@@ -31,8 +31,6 @@ const BATCH_ROWS: usize = 4096;
 pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 /// Rows as their file stores them.
 pub type RecordBatches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-/// A report's rows, one at a time.
-pub type Objects = Box<dyn Iterator<Item = Result<Object>> + Send>;
 /// Rows as a Distributed Map sees them.
 pub type Items =
     Box<dyn Iterator<Item = Result<serde_json::Map<String, serde_json::Value>>> + Send>;
@@ -84,35 +82,6 @@ impl Report {
         Ok(Box::new(batches.map(move |batch| {
             Batch::from_arrow(&batch.map_err(missing)?).map_err(|reason| content.blame(reason))
         })))
-    }
-
-    /// Every version of the keys in `range`; in key order if the report is sorted.
-    pub fn objects(&self, stores: &Stores, range: KeyRange) -> Objects {
-        let files: Vec<DataFile> = self.files_in(&range).into_iter().cloned().collect();
-        let (report, stores) = (self.clone(), stores.clone());
-        Box::new(
-            files
-                .into_iter()
-                .flat_map(move |file| report.objects_in(&stores, &file, range.clone(), |_| true)),
-        )
-    }
-
-    /// Every version of the keys of `file` that are in `range` and `wanted`.
-    pub fn objects_in(
-        &self,
-        stores: &Stores,
-        file: &DataFile,
-        range: KeyRange,
-        wanted: impl Fn(&[u8]) -> bool + Send + 'static,
-    ) -> Objects {
-        Box::new(or_error(self.read(stores, file, Columns::ALL, &range)).flat_map(move |batch| {
-            or_error(batch.map(|batch| {
-                let is_wanted = |key| range.contains(key) && wanted(key);
-                let rows: Vec<usize> =
-                    (0..batch.len()).filter(|&row| is_wanted(batch.keys.value(row))).collect();
-                rows.into_iter().map(move |row| Ok(batch.object(row)))
-            }))
-        }))
     }
 
     /// The rows of `file` with every column, named as in a CSV manifest and written as text.

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::rc::Rc;
 
+use dandori_inventory::Gunzip;
+
 /// The largest payload under any limits. A longer record is refused rather than held in memory.
 const MAX_RECORD_BYTES: usize = 16 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
@@ -32,7 +34,7 @@ impl Text {
     pub fn new(object: impl Read + 'static) -> io::Result<Self> {
         let (start, object) = peek(object, ZSTD.len())?;
         let plain: Box<dyn Read> = if start.starts_with(GZIP) {
-            Box::new(flate2::read::MultiGzDecoder::new(object))
+            Box::new(Gunzip::new(BufReader::with_capacity(BUFFER_BYTES, object)))
         } else if start == ZSTD {
             Box::new(zstd::Decoder::new(object)?)
         } else {

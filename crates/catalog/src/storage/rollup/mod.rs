@@ -159,7 +159,10 @@ mod tests {
             }
 
             let (levels, sorted) = roll_up_within(&stores, &mut report, 2, table_bytes, &|_| {}).unwrap();
-            prop_assert_eq!(sorted, report.objects(&stores, KeyRange::all()).map(|object| object.unwrap().key).is_sorted());
+            let all = KeyRange::all();
+            let batches = report.files_in(&all).into_iter().flat_map(|file| report.read(&stores, file, Columns::TOTALS, &all).unwrap());
+            let keys = batches.flat_map(|batch| batch.unwrap().keys.bytes_iter().map(<[u8]>::to_vec).collect_vec());
+            prop_assert_eq!(sorted, keys.is_sorted());
             let classes = levels.classes.clone();
             let mut actual = BTreeMap::new();
             for chunk in levels {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
+use dandori_inventory::Gunzip;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
@@ -130,7 +131,7 @@ fn read<T: DeserializeOwned>(folder: &Path, name: &str) -> io::Result<Option<T>>
     if plain.exists() {
         text = fs::read_to_string(plain)?;
     } else if compressed.exists() {
-        flate2::read::GzDecoder::new(fs::File::open(compressed)?).read_to_string(&mut text)?;
+        Gunzip::new(&fs::read(compressed)?[..]).read_to_string(&mut text)?;
     } else {
         return Ok(None);
     }
