@@ -41,7 +41,7 @@ def killed_map() -> Rows:
     day, server, source = inventory()
     totals = "{% [$count($states.input.Items), $sum($states.input.Items.$number(Size))] %}"
     child = PASS | {"QueryLanguage": "JSONata", "Output": totals}
-    options = {"ItemBatcher": {"MaxItemsPerBatch": 1000}, "MaxConcurrency": 100}
+    options: Json = {"ItemBatcher": {"MaxItemsPerBatch": 1000}, "MaxConcurrency": 100}
     with server:
         machine = server.create(distributed(child, ItemReader=source, **options))
         began, arn, peaks = time.monotonic(), server.begin(machine, {}), []

@@ -69,14 +69,15 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Range", content_range)
         self.end_headers()
 
+    def send(self, body: bytes) -> None:
+        self.answer(200, len(body))
+        self.wfile.write(body)
+
     def do_GET(self) -> None:
         url = urlsplit(self.path)
         key, query = unquote(url.path[1:].partition("/")[2]), dict(parse_qsl(url.query))
         if "list-type" in query:
-            listing = self.server.listing(query).encode()
-            self.answer(200, len(listing))
-            self.wfile.write(listing)
-            return
+            return self.send(self.server.listing(query).encode())
         if (size := self.server.sizes.get(key)) is None:
             return self.answer(404)
         first, _, last = self.headers.get("Range", "0-").removeprefix("bytes=").partition("-")
@@ -95,6 +96,11 @@ class Handler(BaseHTTPRequestHandler):
         """Takes an object, and keeps nothing of it."""
         self.rfile.read(int(self.headers["Content-Length"]))
         self.answer(200)
+
+    def do_POST(self) -> None:
+        """Begins or completes an upload in parts."""
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.send(b"<Result><UploadId>0</UploadId><ETag>0</ETag></Result>")
 
 
 @contextmanager
