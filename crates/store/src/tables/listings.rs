@@ -56,7 +56,7 @@ impl<'a> Listing<'a> {
 }
 
 /// A `WHERE` clause being put together. Values only ever travel as parameters.
-#[derive(Default)]
+#[derive(Clone)]
 struct Conditions<'a> {
     sql: String,
     params: Vec<Param<'a>>,
@@ -122,7 +122,7 @@ impl Session {
             Group::Parent(_) => format!("parent{hide} <> 0"),
         };
         let names_end = filter.name_prefix.map(past);
-        let mut conditions = Conditions::default();
+        let mut conditions = Conditions { sql: index, params: Vec::new() };
         conditions.and(column, Some(value));
         conditions.and("status =", Some(status));
         conditions.and("version =", filter.version);
@@ -138,18 +138,34 @@ impl Session {
         if !matches!(group, Group::Run(_)) {
             conditions.and("listed >=", filter.started_since);
         }
-        let (beyond, order, start) =
-            if oldest_first { (">", "ASC", i64::MIN) } else { ("<", "DESC", i64::MAX) };
-        let (listed, number) = after.unwrap_or((start, start));
-        let Conditions { sql, mut params } = conditions;
-        let next = params.len() + 1;
-        params.extend([listed.into(), number.into(), count(limit)]);
-        let sql = format!(
-            "SELECT {COLUMNS} FROM executions WHERE {index}{sql} AND (listed, number) {beyond} (?{next}, ?{})
-             ORDER BY listed {order}, number {order} LIMIT ?{}",
-            next + 1,
-            next + 2,
-        );
+        let (beyond, order) = if oldest_first { (">", "ASC") } else { ("<", "DESC") };
+        let mut rows = Vec::new();
+        // SQLite would seek to `(listed, number)` by `listed` alone, which all of a Map Run's
+        // children share. So the rows that tie with the last one are a range of their own.
+        if let Some((listed, number)) = after {
+            let mut ties = conditions.clone();
+            ties.and("listed =", Some(listed));
+            ties.and(&format!("number {beyond}"), Some(number));
+            rows = self.first_rows(ties, &format!("number {order}"), limit)?;
+            conditions.and(&format!("listed {beyond}"), Some(listed));
+        }
+        if rows.len() < limit {
+            let order = format!("listed {order}, number {order}");
+            rows.extend(self.first_rows(conditions, &order, limit - rows.len())?);
+        }
+        Ok(rows)
+    }
+
+    fn first_rows(
+        &mut self,
+        Conditions { sql, mut params }: Conditions<'_>,
+        order: &str,
+        limit: usize,
+    ) -> Result<Vec<ExecutionRow>> {
+        params.push(count(limit));
+        let last = params.len();
+        let sql =
+            format!("SELECT {COLUMNS} FROM executions WHERE {sql} ORDER BY {order} LIMIT ?{last}");
         self.all(&sql, &params, ExecutionRow::read)
     }
 }
