@@ -336,3 +336,17 @@ def test_advice_names_each_saving(dandori, write):
     assert advice["callback"]["saving_per_run"] == pytest.approx(29 * 0.000025)
     assert advice["batch"]["saving_per_run"] == pytest.approx(990 * 4 * 0.000025)
     assert '"Submit" must not repeat' in answer["express_obstacles"][0]
+
+
+@pytest.mark.parametrize("language", ["JSONPath", "JSONata"])
+def test_calls_take_their_responses_in_the_same_order_every_time(dandori, write, language):
+    each = flow(A=task(Next="T"), T=task(End=True))
+    machine = flow(M={"Type": "Map", "ItemProcessor": each, "End": True})
+    write("map.asl.json", machine | {"QueryLanguage": language})
+    case = {
+        "input": [0] * 6,
+        "mocks": {"A": {"return": 0}, "T": [{"return": number} for number in range(6)]},
+        "expect": {"output": list(range(6))},
+    }
+    cases = [case | {"name": f"run {number}"} for number in range(20)]
+    dandori("test", write("map.test.yaml", {"cases": cases}))

@@ -3,6 +3,7 @@
 mod calls;
 mod export;
 pub(crate) mod items;
+mod work;
 mod writer;
 
 use std::sync::Arc;

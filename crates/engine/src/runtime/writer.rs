@@ -1,4 +1,7 @@
 //! The thread that owns the node. Whatever arrives during one commit shares the next.
+//!
+//! With a seed and virtual time it keeps background work in step, one piece moving at a time, so
+//! that a run repeats exactly.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,14 +12,15 @@ use std::time::{Duration, Instant};
 
 use dandori_interpreter::Timestamp;
 use foldhash::HashMap;
+use futures::future::OptionFuture;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::{Input, Shared, calls, export, items};
+use super::{Input, Shared};
 use crate::message::{Action, Command, Ticket, Work};
 use crate::node::{Node, Outcome};
-use crate::{Error, Result};
+use crate::{ClockKind, Error, Result};
 
 const COMMANDS_PER_TURN: usize = 512;
 
@@ -33,8 +37,9 @@ struct Writer {
     runtime: Handle,
     interpreters: Arc<Semaphore>,
     running: HashMap<Ticket, CancellationToken>,
-    /// The running work that only waits for the clock.
+    /// The running work that only waits for the clock, or for its turn.
     sleeping: BTreeMap<(Timestamp, Ticket), oneshot::Sender<()>>,
+    is_in_step: bool,
     busy_turns: u32,
 }
 
@@ -49,6 +54,8 @@ pub(crate) fn spawn(node: Node, shared: &Arc<Shared>, inputs: Receiver<Input>) -
         interpreters,
         running: HashMap::default(),
         sleeping: BTreeMap::new(),
+        is_in_step: shared.options.seed.is_some()
+            && matches!(shared.options.clock, ClockKind::Virtual(_)),
         busy_turns: 0,
     };
     thread("dandori-writer", move || writer.run(&inputs))?;
@@ -102,10 +109,11 @@ impl Writer {
             if !commands.is_empty() || self.node.next_turn() <= self.shared.clock.now() {
                 self.turn(commands);
             }
-            while let Some(first) = self.sleeping.first_entry()
-                && first.key().0 <= self.shared.clock.now()
+            while self.is_wake_due()
+                && (self.is_idle() || !self.is_in_step)
+                && let Some((_, wake)) = self.sleeping.pop_first()
             {
-                let _dropped = first.remove().send(());
+                let _dropped = wake.send(());
             }
             self.shared.background_work.store(self.running.len(), Relaxed);
         }
@@ -117,11 +125,19 @@ impl Writer {
         drop(stop);
     }
 
-    /// The time that a clock which jumps may jump to, if nothing is in flight.
+    /// Whether nothing is in flight.
+    fn is_idle(&self) -> bool {
+        self.running.len() <= self.node.paused_readers() + self.sleeping.len()
+    }
+
+    /// The time that a clock which jumps may jump to.
     fn jump(&self) -> Option<Timestamp> {
-        let is_idle = self.shared.clock.can_jump()
-            && self.running.len() <= self.node.paused_readers() + self.sleeping.len();
-        self.node.next_work().into_iter().chain(self.next_wake()).min().filter(|_| is_idle)
+        let may_jump = self.shared.clock.can_jump() && self.is_idle();
+        self.node.next_work().into_iter().chain(self.next_wake()).min().filter(|_| may_jump)
+    }
+
+    fn is_wake_due(&self) -> bool {
+        self.next_wake().is_some_and(|wake| wake <= self.shared.clock.now())
     }
 
     fn next_wake(&self) -> Option<Timestamp> {
@@ -129,7 +145,8 @@ impl Writer {
     }
 
     fn patience(&self) -> Duration {
-        let next = self.next_wake().into_iter().fold(self.node.next_turn(), Timestamp::min);
+        let wake = self.next_wake().filter(|_| !self.is_in_step);
+        let next = wake.into_iter().fold(self.node.next_turn(), Timestamp::min);
         let wait = next.0.saturating_sub(self.shared.clock.now().0);
         Duration::from_millis(if self.jump().is_some() {
             0
@@ -139,7 +156,7 @@ impl Writer {
     }
 
     fn pass_time(&mut self, is_quiet: bool) {
-        let Some(next) = self.jump().filter(|_| is_quiet) else { return };
+        let Some(next) = self.jump().filter(|_| is_quiet && !self.is_wake_due()) else { return };
         let now = self.shared.clock.now();
         self.busy_turns = if next > now { 0 } else { self.busy_turns + 1 };
         self.shared.clock.jump_to(if self.busy_turns > FREE_TURNS {
@@ -174,8 +191,8 @@ impl Writer {
                 Action::Finish(finish) => finish(),
                 Action::Start(ticket, work) => self.start(ticket, work),
                 Action::Cancel(ticket) => {
+                    self.running.get(&ticket).into_iter().for_each(CancellationToken::cancel);
                     self.sleeping.retain(|&(_, sleeper), _| sleeper != ticket);
-                    self.running.get(&ticket).into_iter().for_each(CancellationToken::cancel)
                 }
             }
         }
@@ -185,40 +202,22 @@ impl Writer {
         let cancelled = CancellationToken::new();
         self.running.insert(ticket, cancelled.clone());
         let (shared, interpreters) = (self.shared.clone(), self.interpreters.clone());
+        let work = match work {
+            // It cannot wait for its turn, since the work whose turn it is may wait for it.
+            Work::Interpret(mut job) if self.is_in_step => {
+                job.run();
+                shared.tell(Command::Interpreted(job));
+                return drop(shared.inputs.send(Input::Ended(ticket)));
+            }
+            work => work,
+        };
+        // All calls leave before any result comes back.
+        let (wake, woken) = self.is_in_step.then(oneshot::channel).unzip();
+        self.sleeping.extend(wake.map(|wake| ((Timestamp(i64::MIN), ticket), wake)));
         self.runtime.spawn(async move {
             let work = async {
-                match work {
-                    Work::Call { execution, task, submitted } => {
-                        calls::Driver { shared: &shared, execution, ticket, task: &task }
-                            .run(submitted, &cancelled)
-                            .await;
-                    }
-                    Work::Interpret(mut job) => {
-                        let _permit = interpreters.acquire().await;
-                        let ran = tokio::task::spawn_blocking(move || {
-                            job.run();
-                            job
-                        });
-                        ran.await
-                            .into_iter()
-                            .for_each(|job| shared.tell(Command::Interpreted(job)));
-                    }
-                    Work::Read { source, count } => {
-                        cancelled
-                            .run_until_cancelled(Box::pin(items::feed(
-                                &shared, ticket, *source, count,
-                            )))
-                            .await;
-                    }
-                    Work::Export { source, halt, redrive_count } => {
-                        let run = source.run;
-                        let exporting =
-                            Box::pin(export::gather(&shared, *source, halt, redrive_count));
-                        if let Some(export) = cancelled.run_until_cancelled(exporting).await {
-                            shared.tell(Command::Exported { run, ticket, export });
-                        }
-                    }
-                }
+                let _cancelled = OptionFuture::from(woken).await;
+                work.carry_out(&shared, ticket, &cancelled, &interpreters).await;
             };
             shared.stopped.run_until_cancelled(work).await;
             let _stopped = shared.inputs.send(Input::Ended(ticket));
