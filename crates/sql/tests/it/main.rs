@@ -129,11 +129,29 @@ fn text_may_be_reshaped_but_not_multiplied() {
         "SELECT concat(replace(replace(key, '/', ' / '), '_', '--'), ' ', size) || '!' AS it
                     FROM objects WHERE key = 'a_1/0/2'";
     assert_eq!(rows(&service, reshaped), json!([{"it": "a--1 / 0 / 2 2!"}]));
+    for expression in [
+        "replace(key, 'many', source)",
+        "replace(key, '.bin', '_' || size || '.jpg')",
+        "replace(replace(key, 'logs/', 's3://archive/logs/'), '.bin', '.parquet')",
+        r"regexp_replace(regexp_replace(key, '(?s)^((?:[^/]*/){0,2}).*$', '\1'), '[0-9]', '#', 'g')",
+        "'[' || replace(string_agg(DISTINCT source, ','), ',', ', ') || ']'",
+    ] {
+        ask(&service, &format!("SELECT {expression} FROM objects")).unwrap();
+    }
+    for query in [
+        "SELECT max(length(s || key)) FROM objects, (SELECT string_agg(key, '') s FROM objects)",
+        "SELECT (SELECT string_agg(key, '') FROM objects) || key FROM objects",
+        "SELECT string_agg(key, '') OVER () FROM objects",
+        "SELECT arrow_cast(NULL, 'FixedSizeBinary(200000)') FROM objects",
+    ] {
+        assert_eq!(ask(&service, query).unwrap_err().kind(), ErrorKind::Invalid, "{query}");
+    }
     let nest =
         |outer: &str, core: &str| (0..12).fold(core.to_owned(), |it, _| outer.replace('@', &it));
     for query in [
         format!("SELECT {}", nest("replace(@, 'a', 'aaaaaaaaaa')", "'a'")),
         format!("SELECT {} FROM objects", nest("regexp_replace(@, '', key, 'g')", "key")),
+        format!("SELECT {} FROM objects", nest("encode(@, 'hex')", "key")),
         nest("SELECT key || key AS key FROM (@)", "SELECT key FROM objects"),
         nest("SELECT k || k FROM (SELECT 'a' UNION ALL @) t(k)", "SELECT key FROM objects"),
         nest("SELECT (SELECT k || k) FROM (@) t(k)", "SELECT key FROM objects"),
