@@ -106,14 +106,25 @@ impl Layouts {
     }
 }
 
-/// The names that `part` lacks. A run of hours or days may start late or end early, so a number
-/// counts only as a hole.
+/// The names that `part` lacks. A run of hours, days or segments may start late or end early, so
+/// one of those counts only as a hole.
 fn lost<'a>(whole: &'a str, part: &'a str) -> impl Iterator<Item = &'a str> {
-    let number = |name: &str| name.rsplit('=').next()?.parse::<u64>().ok();
-    let run = names(part).filter_map(number).minmax().into_option();
-    let is_hole = move |at| run.is_some_and(|(first, last)| (first..last).contains(&at));
+    let is_hole = move |(run, at): (&str, u64)| {
+        let others = names(part).filter_map(place_in_run).filter(|(other, _)| *other == run);
+        let ends = others.map(|(_, at)| at).minmax().into_option();
+        ends.is_none_or(|(first, last)| (first..last).contains(&at))
+    };
     let absent = names(whole).filter(move |name| !names(part).contains(name));
-    absent.filter(move |name| number(name).is_none_or(is_hole))
+    absent.filter(move |name| place_in_run(name).is_none_or(is_hole))
+}
+
+/// The label and number of a name such as `7`, `hour=7`, `seg-007` or `dt=2026-01-07`. A label with
+/// a single digit, such as `cam1`, names a thing rather than a place.
+fn place_in_run(name: &str) -> Option<(&str, u64)> {
+    let (label, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+    let digits: String = rest.chars().filter(char::is_ascii_digit).collect();
+    let is_place = label.is_empty() || label.ends_with('=') || digits.len() > 1;
+    Some((label, digits.parse().ok()?)).filter(|_| is_place)
 }
 
 fn names(text: &str) -> impl Iterator<Item = &str> {
@@ -174,5 +185,9 @@ mod tests {
             flagged(30, "h=0 h=1 h=2 h=3", &others),
             ["raw/drive-b/ lacks h=1/, which 30 folders like it have"]
         );
+        let shorter = [("raw/drive-a/", "seg-001 seg-002")];
+        assert!(flagged(30, "seg-001 seg-002 seg-003", &shorter).is_empty());
+        let newer = [("raw/drive-a/", "dt=2026-01-01 dt=2026-01-02")];
+        assert!(flagged(30, "dt=2025-12-31 dt=2026-01-01 dt=2026-01-02", &newer).is_empty());
     }
 }
