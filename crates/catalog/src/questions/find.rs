@@ -1,5 +1,9 @@
 //! `find`: objects by prefix, glob, size, age and class.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use dandori_inventory::{Batch, KeyRange, State};
 use foldhash::HashSet;
@@ -10,7 +14,7 @@ use utoipa::ToSchema;
 use super::export::{self, Tables};
 use super::page::Page;
 use super::request::snapshot_request;
-use super::view::{Moment, View, bucket_of, glob, last_part, require, within};
+use super::view::{Moment, View, bucket_of, glob, require, within};
 use super::{Answer, Cell, ErrorKind, FoundObject, Question, Result, Service, Size, Table, When};
 use crate::storage::{ChangeKind, Objects, Snapshot, Source};
 
@@ -258,9 +262,12 @@ impl FindRequest {
 
         Ok(move |batch: &Batch, row: usize| {
             let name = || {
-                let key = str::from_utf8(batch.keys.value(row)).unwrap_or_default();
-                let path = key.get(below..).unwrap_or_default();
-                if whole_path { path.strip_prefix('/').unwrap_or(path) } else { last_part(key) }
+                let key = batch.keys.value(row);
+                let start = match whole_path {
+                    true => below + usize::from(key.get(below) == Some(&b'/')),
+                    false => memchr::memrchr(b'/', key).map_or(0, |slash| slash + 1),
+                };
+                OsStr::from_bytes(key.get(start..).unwrap_or_default())
             };
             let own_class = || batch.class(row).0.unwrap_or_default();
             batch.state(row) == State::Current
@@ -297,7 +304,7 @@ impl FindRequest {
                 Err(error) => return Some(Err(error)),
             };
             let range = KeyRange::between(keys.first()?, keys.last()?);
-            let (keys, admits) = (HashSet::from_iter(keys), admits.clone());
+            let (keys, admits) = (Arc::new(HashSet::from_iter(keys)), admits.clone());
             let is_new = move |batch: &Batch, row| {
                 keys.contains(batch.keys.value(row)) && admits(batch, row)
             };

@@ -14,7 +14,7 @@ impl Catalog {
         &self,
         snapshot: &Snapshot,
         range: &KeyRange,
-        wanted: impl Fn(&Batch, usize) -> bool + Send + Sync + 'static,
+        wanted: impl Fn(&Batch, usize) -> bool + Clone + Send + Sync + 'static,
     ) -> Result<Objects> {
         let report = self.report(snapshot)?;
         let passes = report.files_in(range).into_iter().map(|file| (file.clone(), range.clone()));
@@ -27,11 +27,13 @@ impl Catalog {
         &self,
         report: Report,
         passes: Vec<(DataFile, KeyRange)>,
-        wanted: impl Fn(&Batch, usize) -> bool + Send + Sync + 'static,
+        wanted: impl Fn(&Batch, usize) -> bool + Clone + Send + Sync + 'static,
     ) -> Objects {
         let (stores, threads) = (self.stores.clone(), workers::readers(&self.stores, &report));
         let read = move |(file, range): (DataFile, KeyRange),
                          sink: &dyn Fn(Vec<Object>) -> bool| {
+            // Threads that share a glob would contend for its cache.
+            let wanted = wanted.clone();
             for batch in report.read(&stores, &file, Columns::ALL, &range)? {
                 let batch = batch?;
                 let is_wanted =
