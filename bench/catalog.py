@@ -11,7 +11,7 @@ from . import reports, slow_s3
 from .items import write_tree
 from .program import NOWHERE, Program
 from .server import Server
-from .table import GROWTH_COLUMNS, Rows, Table, Times, growths, median
+from .table import GROWTH_COLUMNS, Rows, Table, Times, growths, median, seconds
 
 SIZES = (5000, 5_000_000, 50_000_000)
 # The options that a command takes without their names.
@@ -48,7 +48,8 @@ def ask(server: Server, question: str, options: dict[str, str]) -> Times:
     words = [it if name in POSITIONAL else f"--{name}={it}" for name, it in options.items()]
     command = partial(server.run, "--json", "catalog", question, *words, statuses=(0, 1))
     rest = server.page(f"/api/v1/catalog/{question}?{urlencode(options)}")
-    return [median(command), median(rest)]
+    # A server keeps some answers, so only its first is like the command's.
+    return [median(command), seconds(rest)]
 
 
 def refresh() -> Rows:

@@ -67,7 +67,7 @@ def tokens() -> Rows:
             },
         }
         taken = seconds(lambda: fill(server, server.create(chain(wait)), 100_000))
-        yield ["Making 100,000 executions wait on tokens", duration(taken), peak(server)]
+        yield ["Starting 100,000 executions that wait on tokens", duration(taken), peak(server)]
 
 
 def restart() -> Rows:
@@ -103,9 +103,8 @@ def largest_reports() -> Rows:
     ):
         day = reports.days(kind, objects)[0]
         with Program() as program:
-            began = time.monotonic()
-            day.refresh(program)
-            yield [work, duration(time.monotonic() - began), f"{program.peak_megabytes} MB"]
+            taken, megabytes = program.measure(day.refresh)
+        yield [work, duration(taken), f"{megabytes} MB"]
 
 
 TABLE = Table(

@@ -12,7 +12,7 @@ from . import reports
 from .machines import PASS, chain
 from .program import SHARED, Json, Program
 from .server import Server
-from .table import Row, Rows, Table, duration, figure, seconds
+from .table import Row, Rows, Table, duration, figure
 
 COLUMNS = ("Work", "Dandori", "Peer", "Ratio")
 ENGINES = "chdb,duckdb"
@@ -60,17 +60,19 @@ def race(work: str, measure: Measure, ours: str, theirs: str, peer: str = "Resta
         result = load(server.url, *ours.split(), "--pid", str(server.process.pid))
     if not result or result["failed"]:
         raise RuntimeError(f"{work}: the load generator failed")
-    return measure.row(work, result, peer, load(peer.lower(), *theirs.split()))
+    label = f"{peer} `{theirs.split()[0]}`"
+    return measure.row(work, result, label, load(peer.lower(), *theirs.split()))
 
 
 def steps() -> Rows:
     yield race("Ten Pass states, 64 clients", RATE, "chain", "chain_batched")
-    yield race("The same, one client, median", LATENCY, "chain -c 1", "chain -c 1")
+    yield race("Ten Pass states, one client, median", LATENCY, "chain -c 1", "chain -c 1")
+    yield race("The same", LATENCY, "chain -c 1", "chain_batched -c 1")
 
 
 def tasks() -> Rows:
     yield race("Three activity tasks, 64 clients", RATE, "tasks", "tasks")
-    yield race("The same, and the peer queues its tasks too", RATE, "tasks", "tasks_queued")
+    yield race("The same", RATE, "tasks", "tasks_queued")
 
 
 def fanout() -> Rows:
@@ -101,7 +103,7 @@ def best(
         with Program() as program:
             for day in before or []:
                 day.refresh(program)
-            return seconds(lambda: work(program)), program.peak_megabytes
+            return program.measure(work)
 
     return min(once() for _ in range(RUNS))
 

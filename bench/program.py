@@ -4,8 +4,11 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
+
+from .table import seconds
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("DANDORI_BIN", ROOT / "target/release/dandori")).resolve()
@@ -29,7 +32,7 @@ class Program:
             "AWS_ENDPOINT_URL": NOWHERE,
             "AWS_ENDPOINT_URL_S3": s3,
         }
-        self.peak_megabytes = 0
+        self.meter: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -37,21 +40,22 @@ class Program:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder)
 
-    def spawn(self, *args: str, stdout: int | None = None) -> subprocess.Popen[bytes]:
+    def spawn(self, *args: str) -> subprocess.Popen[bytes]:
         with (self.folder / "log").open("wb") as log:
             return subprocess.Popen(
-                [BINARY, *args], cwd=self.folder, env=self.env, stdout=stdout or log, stderr=log
+                [BINARY, *args], cwd=self.folder, env=self.env, stdout=log, stderr=log
             )
 
     def run(self, *args: str, statuses: tuple[int, ...] = (0,)) -> bytes:
-        """The output of a command, whose memory at its highest is noted."""
-        with self.spawn(*args, stdout=subprocess.PIPE) as process:
-            output = process.stdout.read() if process.stdout else b""
-            _, status, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(status) not in statuses:
-            raise self.failure(" ".join(args))
-        self.peak_megabytes = usage.ru_maxrss >> 10
-        return output
+        """The output of a command."""
+        command = [*self.meter, str(BINARY), *args]
+        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True)
+        if done.returncode not in statuses:
+            raise RuntimeError(f"{' '.join(args)}: {done.stderr[-2000:].decode()}")
+        return done.stdout
 
-    def failure(self, what: str) -> RuntimeError:
-        return RuntimeError(f"{what}: {(self.folder / 'log').read_text()[-2000:]}")
+    def measure(self, work: Callable[[Self], object]) -> tuple[float, int]:
+        """The seconds that running one command takes, and its most memory in megabytes."""
+        # A child of Python would inherit Python's own peak.
+        self.meter = ["time", "--format=%M", "--output=peak"]
+        return seconds(lambda: work(self)), int((self.folder / "peak").read_text()) >> 10

@@ -54,7 +54,7 @@ class Server(Program):
             self.fetch("GET", "/healthz") if keyed else self.call("ListStateMachines")
             self.start_seconds = time.monotonic() - began
             return
-        raise self.failure("serve")
+        raise RuntimeError((self.folder / "log").read_text())
 
     def kill(self) -> None:
         self.process.kill()
@@ -81,9 +81,8 @@ class Server(Program):
         """A request for REST or the console, ready to be sent."""
         key = (self.folder / "data/key").read_text().strip() if self.keyed else ""
         headers = {"Authorization": f"Bearer {key}"}
-        if body is None:
-            return lambda: self.fetch("GET", path, None, headers)
-        return lambda: self.fetch("POST", path, json.dumps(body), headers)
+        method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
+        return lambda: self.fetch(method, path, text, headers)
 
     def request(self, operation: str, **parameters: Json) -> Callable[[], bytes]:
         """A request for AWS's API, signed if it has to be, and ready to be sent."""
@@ -111,9 +110,14 @@ class Server(Program):
         made = self.call("CreateStateMachine", name=name, definition=text, roleArn=ROLE, type=kind)
         return str(made["stateMachineArn"])
 
-    def begin(self, machine: str, data: Json) -> str:
+    def starter(self, machine: str, data: Json) -> Callable[[], str]:
+        """Starts an execution, and gives its ARN."""
         text = json.dumps(data, separators=(",", ":"))
-        return str(self.call("StartExecution", stateMachineArn=machine, input=text)["executionArn"])
+        start = self.request("StartExecution", stateMachineArn=machine, input=text)
+        return lambda: str(json.loads(start())["executionArn"])
+
+    def begin(self, machine: str, data: Json) -> str:
+        return self.starter(machine, data)()
 
     def finish(self, execution: str) -> Json:
         """The description of an execution once it has succeeded."""
@@ -132,5 +136,5 @@ class Server(Program):
 
     def time(self, definition: Json, data: Json) -> float:
         """How long an execution takes, from its start to being seen to have ended."""
-        machine = self.create(definition)
-        return median(lambda: self.execute(machine, data))
+        start = self.starter(self.create(definition), data)
+        return median(lambda: self.finish(start()))
