@@ -82,11 +82,16 @@ impl Context {
         text: impl FnOnce(&T) -> String,
     ) -> anyhow::Result<()> {
         let text = if self.json { serde_json::to_string_pretty(answer)? } else { text(answer) };
-        match writeln!(io::stdout().lock(), "{}", text.trim_end_matches('\n')) {
-            // A reader such as `head` has seen enough, and the command's verdict still stands.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
-        }
+        write_answer(format!("{}\n", text.trim_end_matches('\n')).as_bytes())
+    }
+}
+
+/// Writes all that a command has to say to standard output.
+pub fn write_answer(answer: &[u8]) -> anyhow::Result<()> {
+    match io::stdout().write_all(answer) {
+        // A reader such as `head` has seen enough, and the command's verdict still stands.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
     }
 }
 

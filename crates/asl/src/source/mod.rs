@@ -74,7 +74,9 @@ pub type ReadFile<'a> = &'a dyn Fn(&str) -> io::Result<(String, String)>;
 pub fn load(file: &str, text: &str, options: &Options, read: ReadFile) -> Vec<Machine> {
     let base = file.rsplit(['/', '\\']).next().unwrap_or(file);
     let name = base.split('.').find(|part| !part.is_empty()).unwrap_or(base);
-    let machine = Machine::named(name, None, options.express);
+    // A file's name may hold what a machine's may not.
+    let name = name.replace(|c: char| !c.is_alphanumeric() && !"-_+@=!()'".contains(c), "-");
+    let machine = Machine::named(&format!("{name:.80}"), None, options.express);
     let values = substitute::values(options);
     match Document::parse(file, text, &values, options) {
         Err(problems) => vec![Machine { problems, ..machine }],
@@ -127,11 +129,9 @@ fn machines_of(
 
 impl Machine {
     fn named(name: &str, logical_id: Option<&str>, express: bool) -> Self {
-        let name = name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "-");
-        let (name, logical_id) = (format!("{name:.80}"), logical_id.map(str::to_owned));
         Self {
-            name,
-            logical_id,
+            name: name.to_owned(),
+            logical_id: logical_id.map(str::to_owned),
             express,
             text: String::new(),
             definition: None,

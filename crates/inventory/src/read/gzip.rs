@@ -5,7 +5,7 @@ use std::io::{BufRead, Read, Result};
 use sirocco::Format;
 use sirocco::inflate::Reader;
 
-/// Decompresses a gzip file, checking each member's CRC. It is twice as quick as zlib's ports.
+/// Decompresses a gzip file, checking each member's CRC. Sirocco is quicker than zlib's ports.
 pub struct Gunzip<R>(Option<Reader<R>>);
 
 impl<R: BufRead> Gunzip<R> {

@@ -82,7 +82,7 @@ impl Serialize for Named<'_> {
 fn headers(rows: &mut Rows<impl BufRead>, row: &mut StringRecord) -> Result<Vec<String>, String> {
     let width =
         |row: &StringRecord| row.len() - row.iter().rev().take_while(|it| it.is_empty()).count();
-    while width(row) == 0 {
+    while width(row) == 0 || is_spaces(row) {
         rows.advance(row)?;
         if row.is_empty() {
             return Ok(Vec::new());
@@ -106,7 +106,7 @@ fn headers(rows: &mut Rows<impl BufRead>, row: &mut StringRecord) -> Result<Vec<
             "the first row is one column that holds {other:?}; set CSVDelimiter to {name} if that separates its fields"
         ));
     }
-    if headers.len() == 1 && headers[0].starts_with('#') && row.as_slice().starts_with('#') {
+    if headers.len() == 1 && headers[0].starts_with("# ") && row.as_slice().starts_with('#') {
         return Err("the first rows are `#` comments; remove them".to_owned());
     }
     if headers.len() == 1 && data_width > 1 {
@@ -274,6 +274,8 @@ mod tests {
 
     #[test]
     fn a_title_is_not_taken_for_the_headers() {
+        assert_eq!(items(" \na,b\n1,2\n", 0), items("a,b\n1,2\n", 0));
+        assert!(items("#tag\n#rust\n#go\n", 0).is_ok());
         assert!(items("Report\na,b\n1,2\n", 0).unwrap_err().contains("remove any title"));
         assert!(items("Report,,\na,b,c\n1,2,3\n", 0).is_err());
         assert_eq!(items("a,\n1,2,3\n", 0).unwrap(), [json!({"a": "1", "": "2"})]);

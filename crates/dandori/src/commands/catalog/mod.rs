@@ -127,7 +127,7 @@ impl Asker<'_> {
     fn print<Q: Question<Answer: Show>>(&self, question: Q) -> anyhow::Result<Verdict> {
         let answer = if self.csv {
             let answer = in_full(question, |question| self.ask(question))?;
-            io::stdout().write_all(&answer.table().csv(true)?)?;
+            crate::context::write_answer(&answer.table().csv(true)?)?;
             answer
         } else {
             let answer = self.ask(question)?;
