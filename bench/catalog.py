@@ -15,7 +15,7 @@ from .table import GROWTH_COLUMNS, Rows, Table, Times, growths, median, seconds
 
 SIZES = (5000, 5_000_000, 50_000_000)
 # The options that a command takes without their names.
-POSITIONAL = ("prefix", "datasets", "dataset", "query")
+POSITIONAL = ("prefix", "datasets", "query")
 
 
 def questions() -> Rows:
@@ -29,7 +29,7 @@ def questions() -> Rows:
                 "`datasets`": ("datasets", {}),
                 "`du`": ("du", {"prefix": largest}),
                 "`ls`": ("ls", {"prefix": largest}),
-                "`history`": ("history", {"dataset": largest}),
+                "`history`": ("history", {"prefix": largest}),
                 "`diff` by dataset": ("diff", {}),
                 "`check`": ("check", {}),
                 "`fit`": ("fit", {"datasets": largest, "capacity": "1EB"}),

@@ -60,6 +60,7 @@ fn report_rows(Scope { catalog, sources }: Scope, current_only: bool) -> Planner
             e_tag: wants("e_tag"),
             version_id: wants("version_id"),
             class: wants("storage_class") || wants("intelligent_tiering_access_tier"),
+            without_keys: !wants("key"),
         };
         let mut pieces = Vec::<Piece>::new();
         for (_, snapshot) in &sources {

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use dandori_inventory::{Batch, KeyRange, State};
+use dandori_inventory::{Batch, Columns, KeyRange, State};
 use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use super::page::Page;
 use super::request::snapshot_request;
 use super::view::{Moment, View, bucket_of, glob, require, within};
 use super::{Answer, Cell, ErrorKind, FoundObject, Question, Result, Service, Size, Table, When};
-use crate::storage::{ChangeKind, Objects, Snapshot, Source};
+use crate::storage::{ChangeKind, Objects, Sieve, Snapshot, Source};
 
 /// How many changed keys are held at once while their objects are looked up.
 const CHANGES_AT_ONCE: usize = 500_000;
@@ -168,7 +168,7 @@ impl FindRequest {
         let admits = self.filter(&view, source, snapshot, &prefix)?;
         let rows = match since {
             Some(since) => self.changes(service, [since, snapshot], &prefix, range, admits)?,
-            None => view.catalog.objects(snapshot, &range, admits)?,
+            None => view.catalog.objects(snapshot, &range, self.columns(), admits)?,
         };
         let bucket = bucket_of(source).to_owned();
         let objects = rows.map(|row| Ok(row?)).filter(move |row| {
@@ -234,13 +234,19 @@ impl FindRequest {
         Ok((target.moment, target.folder.path.clone() + self.prefix.as_deref().unwrap_or_default()))
     }
 
+    /// What [`Self::filter`] looks at.
+    fn columns(&self) -> Columns {
+        let modified = self.newer_than.or(self.older_than).is_some();
+        Columns { modified, class: self.class.is_some(), ..Columns::default() }
+    }
+
     fn filter(
         &self,
         view: &View,
         source: &Source,
         snapshot: &Snapshot,
         prefix: &str,
-    ) -> Result<impl Fn(&Batch, usize) -> bool + Clone + Send + Sync + use<>> {
+    ) -> Result<impl Sieve + use<>> {
         let Self { min_size, max_size, class, .. } = self.clone();
         let instant = |when: Option<When>| -> Result<_> {
             match when.map(|when| when.start(view.now)) {
@@ -287,11 +293,11 @@ impl FindRequest {
         [old, new]: [&Snapshot; 2],
         prefix: &str,
         range: KeyRange,
-        admits: impl Fn(&Batch, usize) -> bool + Clone + Send + Sync + 'static,
+        admits: impl Sieve,
     ) -> Result<Objects> {
         let diff = service.catalog.diff((old, prefix), (new, prefix), &*service.observer)?;
         let (catalog, new, prefix) = (service.catalog.clone(), new.clone(), prefix.to_owned());
-        let overwritten = self.changed_since.is_some();
+        let (overwritten, columns) = (self.changed_since.is_some(), self.columns());
         let keys = diff.changes().filter_map_ok(move |change| {
             let key = [prefix.as_bytes(), change.key.as_bytes()].concat();
             let wanted = change.kind == ChangeKind::Added
@@ -308,7 +314,7 @@ impl FindRequest {
             let is_new = move |batch: &Batch, row| {
                 keys.contains(batch.keys.value(row)) && admits(batch, row)
             };
-            Some(catalog.objects(&new, &range, is_new))
+            Some(catalog.objects(&new, &range, columns, is_new))
         });
         Ok(Box::new(stretches.flatten_ok().map(Result::flatten)))
     }

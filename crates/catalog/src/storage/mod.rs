@@ -36,7 +36,7 @@ pub use datasets::Dataset;
 pub use diff::{Change, ChangeKind, Diff, Tally};
 pub use error::{Error, Result};
 pub use index::{FolderIndex, Folders};
-pub use objects::Objects;
+pub use objects::{Objects, Sieve};
 pub use progress::{Observer, Progress, Stage};
 pub use refresh::{Options, Outcome, Refreshed};
 pub use totals::{Allocated, Class, Counts, Folder, SMALL_OBJECT_BYTES, Totals, Usage};

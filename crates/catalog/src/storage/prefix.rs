@@ -1,6 +1,6 @@
 //! The totals of any key prefix, in a snapshot or right now.
 
-use dandori_inventory::{Columns, DataFile, Format, KeyRange, Report};
+use dandori_inventory::{Batch, Columns, DataFile, Format, KeyRange, Report};
 use parking_lot::Mutex;
 
 use super::progress::Meter;
@@ -49,9 +49,8 @@ impl Catalog {
         let Some(found) = index.get(folder)? else { return Ok(Box::new(std::iter::empty())) };
         let (report, length) = (self.report(snapshot)?, folder.len());
         let passes = passes(&report, &own_ranges(&index, &found, folder)?);
-        Ok(self.sift(report, passes, move |batch, row| {
-            folder_of(batch.keys.value(row)).len() == length
-        }))
+        let is_direct = move |batch: &Batch, row| folder_of(batch.keys.value(row)).len() == length;
+        Ok(self.sift(report, passes, Columns::ALL, is_direct))
     }
 
     /// Lists the keys of `source` that start with `prefix`, as they are now. A listing has only current objects.

@@ -30,9 +30,9 @@ pub(super) fn is_remote(stores: &Stores, report: &Report) -> bool {
         .is_some_and(|file| stores.locate(&file.location).is_ok_and(|file| file.is_remote()))
 }
 
-/// How many threads keep the cores busy reading `report`.
+/// How many threads keep the cores busy reading `report`. On S3, each mostly waits.
 pub(super) fn readers(stores: &Stores, report: &Report) -> usize {
-    if is_remote(stores, report) { (cores() * 2).min(MAX_THREADS) } else { cores() }
+    if is_remote(stores, report) { (cores() * 4).min(MAX_THREADS) } else { cores() }
 }
 
 /// Runs `work` on each of `threads` threads. They share `jobs`, which run dry at the first error.

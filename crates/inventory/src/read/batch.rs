@@ -35,13 +35,16 @@ pub struct Columns {
     pub version_id: bool,
     /// The storage class and access tier.
     pub class: bool,
+    /// Keys may be left empty. They are most of what is decompressed.
+    pub without_keys: bool,
 }
 
 impl Columns {
     /// All that an [`Object`] has.
-    pub const ALL: Self = Self { modified: true, e_tag: true, version_id: true, class: true };
+    pub const ALL: Self =
+        Self { modified: true, e_tag: true, version_id: true, class: true, without_keys: false };
     /// What sizes and costs need.
-    pub const TOTALS: Self = Self { modified: false, e_tag: false, version_id: false, class: true };
+    pub const TOTALS: Self = Self { modified: false, e_tag: false, version_id: false, ..Self::ALL };
 
     pub(super) fn names(self) -> impl Iterator<Item = &'static str> {
         let optional = [
@@ -59,7 +62,7 @@ impl Columns {
 /// Some rows of a report. A column is `None` if the report lacks it or it was not asked for.
 #[derive(Clone, Debug)]
 pub struct Batch {
-    /// Decoded keys, never null.
+    /// Decoded keys, never null. See [`Columns::without_keys`].
     pub keys: BinaryViewArray,
     /// Sizes, never negative.
     pub sizes: Option<Int64Array>,
@@ -233,8 +236,13 @@ impl Batch {
         if sizes.as_ref().and_then(arrow::compute::bit_or).is_some_and(|bits| bits < 0) {
             return Err("an object's size is negative".into());
         }
+        let empty = || BinaryViewArray::new(vec![0; batch.num_rows()].into(), Vec::new(), None);
+        let keys = bytes(KEY)?.unwrap_or_else(empty);
+        if keys.null_count() > 0 {
+            return Err("a row has no key".into());
+        }
         Ok(Self {
-            keys: bytes(KEY)?.filter(|keys| keys.null_count() == 0).ok_or("a row has no key")?,
+            keys,
             sizes,
             modified: modified.map(|array| array.as_primitive().clone()),
             e_tags: bytes(E_TAG)?,

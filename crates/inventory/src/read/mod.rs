@@ -71,7 +71,11 @@ impl Report {
         range: &KeyRange,
         part: Part,
     ) -> Result<Batches> {
-        let names: Vec<&str> = columns.names().filter(|name| self.has_column(name)).collect();
+        let mut names: Vec<&str> = columns.names().filter(|name| self.has_column(name)).collect();
+        // Some column has to be read for the rows to be counted.
+        if columns.without_keys && self.format == Format::Parquet && names.len() > 1 {
+            names.retain(|name| *name != batch::KEY);
+        }
         let content = open(stores, file)?;
         if self.format == Format::Csv && part.index == 0 {
             let records = csv_records(&content, file, self.columns.len())?;
