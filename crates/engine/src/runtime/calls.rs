@@ -91,7 +91,9 @@ impl Driver<'_> {
         let order =
             Order::Report { attempt: self.task.call.attempt, ticket: self.ticket, report, log };
         loop {
-            match self.shared.request(Request::Execution(self.execution, order.clone())).await {
+            // Boxed, or every queued call would take its room.
+            let request = Request::Execution(self.execution, order.clone());
+            match Box::pin(self.shared.request(request)).await {
                 Err(Error::Fault(_)) => tokio::time::sleep(RETRY).await,
                 answer => return matches!(answer, Ok(Answer::Done(_))),
             }

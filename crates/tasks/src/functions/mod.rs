@@ -148,9 +148,10 @@ impl Slot {
             Invocation { request_id, arn: arn.clone(), event: event.into(), timeout: *timeout };
         let mut log = Log::new(name, &invocation.request_id, origin);
         let started = Instant::now();
+        // Boxed, or every call that still waits for its slot would take their room.
         let result = match launch.runtime {
-            Runtime::Command => command::run(launch, &invocation, &mut log).await,
-            _ => pool.invoke(launch, &invocation, &mut log).await,
+            Runtime::Command => Box::pin(command::run(launch, &invocation, &mut log)).await,
+            _ => Box::pin(pool.invoke(launch, &invocation, &mut log)).await,
         };
         metrics::histogram!("dandori_function_duration_seconds", "function" => name.clone())
             .record(started.elapsed());
