@@ -3,6 +3,7 @@
 use dandori_asl::{Failure, Pattern, Resource, ResourceKind};
 use dandori_interpreter::{Attempt, Call, Signal};
 use dandori_store::AttemptRow;
+use foldhash::HashSet;
 
 use super::Turn;
 use super::burst::Step;
@@ -175,32 +176,35 @@ impl Turn<'_> {
         self.leave_be(live, Ok(Answer::Done(self.now)))
     }
 
-    /// Forgets an attempt that is over and, if it was `abandoned`, stops whatever it set going.
+    /// Forgets attempts that are over, and stops whatever those that were abandoned set going.
     pub(super) fn release(
         &mut self,
         execution: i64,
-        attempt: Attempt,
-        abandoned: bool,
+        attempts: impl IntoIterator<Item = (Attempt, bool)>,
     ) -> Result<()> {
-        let key = attempt_key(attempt);
-        if abandoned {
-            match self.db.attempt(execution, key)? {
-                None => self.abandon_runs(execution, Some(attempt))?,
-                Some(row) if row.holder == 0 => self.stop_child(execution, attempt)?,
-                Some(row) if row.holder == self.node.lease.id => {
-                    self.actions.push(Action::Cancel(row.ticket))
+        let mut unheld = HashSet::default();
+        for (attempt, abandoned) in attempts {
+            let key = attempt_key(attempt);
+            if abandoned {
+                match self.db.attempt(execution, key)? {
+                    None => self.abandon_runs(execution, Some(attempt))?,
+                    Some(row) if row.holder == 0 => drop(unheld.insert(attempt)),
+                    Some(row) if row.holder == self.node.lease.id => {
+                        self.actions.push(Action::Cancel(row.ticket))
+                    }
+                    Some(row) if row.holder > 0 => {
+                        self.mail_node(row.holder, &Mail::Cancel(row.ticket))?
+                    }
+                    Some(_) => {}
                 }
-                Some(row) if row.holder > 0 => {
-                    self.mail_node(row.holder, &Mail::Cancel(row.ticket))?
-                }
-                Some(_) => {}
             }
+            self.db.delete_attempt(execution, key)?;
         }
-        Ok(self.db.delete_attempt(execution, key)?)
+        if unheld.is_empty() { Ok(()) } else { self.stop_children(execution, &unheld) }
     }
 
     pub(super) fn abandon_attempts(&mut self, execution: i64) -> Result<()> {
         let rows = self.db.attempts_of(execution)?;
-        rows.iter().try_for_each(|row| self.release(execution, attempt_of(row.attempt), true))
+        self.release(execution, rows.iter().map(|row| (attempt_of(row.attempt), true)))
     }
 }

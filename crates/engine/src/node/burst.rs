@@ -235,22 +235,20 @@ impl Turn<'_> {
 
     fn carry_out(&mut self, live: &mut Live, effects: Vec<Effect>) -> Result<()> {
         let released = |effect: &Effect| match effect {
-            Effect::Release { attempt, .. } => Some(*attempt),
+            Effect::Release { attempt, abandoned } => Some((*attempt, *abandoned)),
             _ => None,
         };
-        let over: HashSet<_> = effects.iter().filter_map(released).collect();
+        let releases: Vec<_> = effects.iter().filter_map(released).collect();
+        let over: HashSet<_> = releases.iter().map(|(attempt, _)| *attempt).collect();
         for effect in effects {
             match effect {
                 Effect::Call(call) if over.contains(&call.attempt) => {}
                 Effect::Call(call) => self.schedule(live, call)?,
                 Effect::StartMapRun(plan) => self.start_run(live, *plan)?,
                 Effect::RedriveMapRun { attempt, arn } => self.redrive_run(live, attempt, &arn)?,
-                Effect::Release { attempt, abandoned } => {
-                    self.release(live.number(), attempt, abandoned)?
-                }
-                Effect::Close(_) => {}
+                Effect::Release { .. } | Effect::Close(_) => {}
             }
         }
-        Ok(())
+        self.release(live.number(), releases)
     }
 }

@@ -3,6 +3,7 @@
 use dandori_asl::{Failure, Family, Pattern, Payload, ResourceKind};
 use dandori_interpreter::{Attempt, Call, Signal, Timestamp};
 use dandori_store::{AttemptRow, Group, Listing};
+use foldhash::HashSet;
 use serde_json::Value;
 
 use super::Turn;
@@ -128,8 +129,12 @@ impl Turn<'_> {
         self.send(execution, Order::Signal(signal));
     }
 
-    /// Stops the execution that an abandoned attempt waited for, if there is one.
-    pub(super) fn stop_child(&mut self, execution: i64, attempt: Attempt) -> Result<()> {
+    /// Stops the executions that abandoned attempts waited for, if there are any.
+    pub(super) fn stop_children(
+        &mut self,
+        execution: i64,
+        attempts: &HashSet<Attempt>,
+    ) -> Result<()> {
         let groups = [Group::Parent(execution)];
         for row in self.db.list_executions(&Listing::oldest(
             &groups,
@@ -138,7 +143,9 @@ impl Turn<'_> {
         ))? {
             let number = row.number;
             let parent = Entry::skim(row).ok().and_then(|child| child.origin.parent);
-            if parent.is_some_and(|parent| parent.attempt == attempt && parent.awaits_end()) {
+            if parent
+                .is_some_and(|parent| attempts.contains(&parent.attempt) && parent.awaits_end())
+            {
                 let cause =
                     Some("The Task state that started this execution was stopped.".to_owned());
                 self.send(number, Order::Signal(Signal::Stop(Failure { error: None, cause })));
