@@ -3,12 +3,12 @@
     python -m bench [--write] [TABLE | TABLE.CASE]...
 
 $DANDORI_BIN is the binary, and $DANDORI_SHARED the folder with the load generator, the report
-generator and the peers' set-up. Reports are generated once, into $DANDORI_REPORTS. The table
-`postgres` runs only if $DANDORI_DATABASE names an empty local database.
+generator and the peers' set-up. Reports are generated once, into $DANDORI_REPORTS. Two tables run
+only when named: `postgres`, on the empty database $DANDORI_DATABASE, and `largest`, whose reports
+take 20 GB.
 """
 
 import argparse
-import os
 import re
 
 from . import authoring, catalog, console, interfaces, items, limits, peers, workflows
@@ -16,9 +16,8 @@ from .program import ROOT
 from .table import Table
 
 PAGE = ROOT / "docs/performance.md"
-TABLES = {
+USUAL = {
     "peers": peers.TABLE,
-    "postgres": peers.POSTGRES,
     "workflows": workflows.TABLE,
     "items": items.TABLE,
     "interfaces": interfaces.TABLE,
@@ -27,6 +26,7 @@ TABLES = {
     "console": console.TABLE,
     "limits": limits.TABLE,
 }
+TABLES = USUAL | {"postgres": peers.POSTGRES, "largest": limits.LARGEST}
 
 
 def measure(table: Table, case: str) -> str:
@@ -61,8 +61,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.names) - {*TABLES, *cases}:
         parser.error(f"no such table or case: {', '.join(unknown)}")
-    usual = [name for name in TABLES if name != "postgres" or "DANDORI_DATABASE" in os.environ]
-    for wanted in args.names or usual:
+    for wanted in args.names or USUAL:
         name, _, case = wanted.partition(".")
         markdown = measure(TABLES[name], case)
         if args.write and not case:

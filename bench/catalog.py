@@ -39,7 +39,7 @@ def questions() -> Rows:
                 "`sql` on `folders`": ("sql", {"query": "SELECT max(bytes) FROM folders"}),
                 "`sql` on `objects`": ("sql", {"query": "SELECT max(size) FROM objects"}),
             }
-            return {f"{work}, command / REST": ask(server, *it) for work, it in asks.items()}
+            return {work: ask(server, *it) for work, it in asks.items()}
 
     yield from growths(SIZES, measure)
 

@@ -96,7 +96,6 @@ def overload() -> Rows:
 
 
 def largest_reports() -> Rows:
-    """These take 20 GB of disk."""
     for work, kind, objects in (
         ("Refresh, 300M objects", "one-day", 300_000_000),
         ("Refresh, 50M in 60M folders, rows shuffled", "deep-shuffled", 50_000_000),
@@ -107,7 +106,6 @@ def largest_reports() -> Rows:
         yield [work, duration(taken), f"{megabytes} MB"]
 
 
-TABLE = Table(
-    ("Work", "Time", "Most memory"),
-    [waiting_children, tokens, restart, overload, many_children, killed_map, largest_reports],
-)
+COLUMNS = ("Work", "Time", "Most memory")
+TABLE = Table(COLUMNS, [waiting_children, tokens, restart, overload, many_children, killed_map])
+LARGEST = Table(COLUMNS, [largest_reports])

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -65,3 +66,15 @@ def test_the_systemd_unit_is_sound_and_its_command_starts(binary, serve, tmp_pat
     options = re.search(r"^ExecStart=\S+ serve --data \S+ (.*)", text, re.M)[1]
     server = serve(*options.replace("/etc/dandori/", "").split(), config="")
     assert server.stop() == 0
+
+
+def test_the_benchmarks_run_and_each_table_has_its_place():
+    def bench(argument):
+        return subprocess.check_output(
+            [sys.executable, "-m", "bench", argument], cwd=ROOT, text=True
+        )
+
+    assert "| Start with 250 KB |" in bench("interfaces.payload")
+    tables = set(re.findall(r"^  (\w+)\.\w+$", bench("--help"), re.M))
+    page = (ROOT / "docs/performance.md").read_text()
+    assert tables == set(re.findall(r"<!-- bench (\w+) -->\n\|", page))
