@@ -1,5 +1,6 @@
 """What ships: the licences of all that is linked in, the manifests, and the systemd unit."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import tomllib
 
 import pytest
-from conftest import ROOT
+from conftest import BINARY, ROOT
 
 # None of these asks more of a binary than a notice.
 PERMISSIVE = {
@@ -70,9 +71,8 @@ def test_the_systemd_unit_is_sound_and_its_command_starts(binary, serve, tmp_pat
 
 def test_the_benchmarks_run_and_each_table_has_its_place():
     def bench(argument):
-        return subprocess.check_output(
-            [sys.executable, "-m", "bench", argument], cwd=ROOT, text=True
-        )
+        command, env = [sys.executable, "-m", "bench", argument], {"DANDORI_BIN": str(BINARY)}
+        return subprocess.check_output(command, cwd=ROOT, env=os.environ | env, text=True)
 
     assert "| Start with 250 KB |" in bench("interfaces.payload")
     tables = set(re.findall(r"^  (\w+)\.\w+$", bench("--help"), re.M))
