@@ -50,7 +50,7 @@ class Outcome:
 class Load:
     """`loadgen/src/jobs.rs` and `run.rs` explain the fields."""
 
-    mode: Literal["start", "execute", "work", "post"]
+    mode: Literal["start", "execute", "wait", "work", "post"]
     address: str
     target: str
     input: Json = None
@@ -69,7 +69,7 @@ class Load:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
             try:
                 assert process.stdin
-                process.stdin.write(text if self.mode == "post" else json.dumps(text))
+                process.stdin.write(text if self.mode in ("wait", "post") else json.dumps(text))
                 process.stdin.close()
                 yield process
             finally:

@@ -21,6 +21,11 @@ def closed_loop(load: Load, clients: int = CLIENTS) -> Load:
     return replace(load, input=PAYLOAD, expected=MARK, clients=clients)
 
 
+def waiting(load: Load) -> Load:
+    """The same workflows, each started and waited for in one request, where AWS's API polls."""
+    return replace(load, mode="wait")
+
+
 def time_for_race(load: Load) -> Outcome:
     return load.timed(warm_up=5, seconds=10)
 

@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import ROOT, eventually
@@ -57,6 +58,23 @@ def test_a_dead_nodes_executions_go_on_elsewhere(cluster):
     killed = time.monotonic()
     assert all(others[0].wait(arn)["status"] == "SUCCEEDED" for arn in executions)
     print(f"taken over in {time.monotonic() - killed:.1f} s")
+
+
+def test_any_node_waits_for_a_result_even_if_another_dies(cluster):
+    first, second, _ = cluster()
+    first.create(chain({"Type": "Wait", "SecondsPath": "$"}), "slow")
+
+    def result(name, seconds):
+        body = {"name": f"{name}-{seconds}", "input": seconds, "wait": 60}
+        return first.http("/api/v1/machines/slow/executions", body)[1].get("output")
+
+    # The names spread the executions over all three nodes.
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(result, range(20), [1] * 20)) == [1] * 20
+        results = pool.map(result, range(20), [3] * 20)
+        eventually(lambda: len(first.http("/api/v1/executions")[1]["executions"]) == 40)
+        second.kill()
+        assert list(results) == [3] * 20
 
 
 def test_a_node_paused_past_its_lease_commits_nothing_stale(cluster):

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crate::http::Client;
 
 const LONGEST_POLL_PAUSE: Duration = Duration::from_millis(100);
+const JSON: &str = "Content-Type: application/json\r\n";
 
 #[derive(Clone, Copy)]
 pub enum Mode {
@@ -14,6 +15,8 @@ pub enum Mode {
     Start,
     /// The same, and polls until it has succeeded.
     Execute,
+    /// Starts an execution by REST, and waits for it in the same request.
+    Wait,
     /// Takes a task of the target activity, and gives back its input.
     Work,
     /// Posts to the target path, in which `{name}` stands for the job's name.
@@ -34,6 +37,7 @@ impl Mode {
         match name {
             "start" => Ok(Self::Start),
             "execute" => Ok(Self::Execute),
+            "wait" => Ok(Self::Wait),
             "work" => Ok(Self::Work),
             "post" => Ok(Self::Post),
             _ => Err(Error::other(format!("there is no mode {name}"))),
@@ -47,10 +51,11 @@ impl Job<'_> {
         let result = match self.mode {
             Mode::Start => self.start(client, name)?,
             Mode::Execute => self.execute(client, name)?,
+            Mode::Wait => self.wait(client, name)?,
             Mode::Work => self.work(client)?,
             Mode::Post => {
                 let path = self.target.replace("{name}", name);
-                client.post(&path, "Content-Type: application/json\r\n", self.input)?
+                client.post(&path, JSON, self.input)?
             }
         };
         if result.contains(self.expected) {
@@ -80,6 +85,17 @@ impl Job<'_> {
                 (Some("SUCCEEDED"), Some(output)) => return Ok(output.to_owned()),
                 _ => return Err(Error::other(execution)),
             }
+        }
+    }
+
+    fn wait(&self, client: &mut Client, name: &str) -> io::Result<String> {
+        let path = format!("/api/v1/machines/{}/executions", self.target);
+        let request = format!(r#"{{"name":"{name}","input":{},"wait":60}}"#, self.input);
+        let execution = client.post(&path, JSON, &request)?;
+        // The input comes first, and must not pass for the output.
+        match (member(&execution, "status"), execution.split_once(r#""output":"#)) {
+            (Some("SUCCEEDED"), Some((_, output))) => Ok(output.to_owned()),
+            _ => Err(Error::other(execution)),
         }
     }
 

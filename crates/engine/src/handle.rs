@@ -129,23 +129,6 @@ impl Engine {
         }
     }
 
-    /// Describes an execution once it has closed.
-    pub async fn wait(&self, arn: &str) -> Result<ExecutionDetail> {
-        let shared = self.shared();
-        loop {
-            let entry = self.find(arn).await?;
-            if !entry.is_running() {
-                return entry.detail(self.now(), self.options());
-            }
-            // A watch is dropped when another node owns the execution, or takes it over.
-            let watch = Request::Execution(entry.id(), Order::Watch);
-            if let Err(fault) = shared.ask(|responder| Command::Request(watch, responder)).await {
-                let pause = tokio::time::sleep(POLL_INTERVAL);
-                shared.stopped.run_until_cancelled(pause).await.ok_or(fault)?;
-            }
-        }
-    }
-
     /// Aborts an execution, and returns when it closed, which may have been earlier.
     pub async fn stop(&self, arn: &str, failure: Failure) -> Result<Timestamp> {
         let execution = self.find(arn).await?.id();

@@ -45,6 +45,7 @@ mod tasks;
 mod test_state;
 mod token;
 pub mod triggers;
+mod waiting;
 
 pub use documents::Documents;
 pub use error::{Code, Error, Result};

@@ -4,7 +4,6 @@ use dandori_interpreter::{Budget, Identity, Outcome, Signal};
 use dandori_store::{ExecutionId, Kind, Status, Time};
 
 use super::burst::Step;
-use super::inbox::Receipt;
 use super::live::is_heavy;
 use super::scheduler::{Letter, Thread};
 use super::{Live, Node};
@@ -170,12 +169,6 @@ impl Node {
         Step { signal: Signal::Fail(registry::deleted(machine)), ..step }
     }
 
-    pub(super) fn watch(&mut self, id: ExecutionId, receipt: Receipt) {
-        let watchers = self.memory.watchers.entry(id).or_default();
-        watchers.retain(|watcher| !watcher.is_closed());
-        watchers.extend(receipt.into_responder());
-    }
-
     /// Answers the letters of an execution that is gone.
     fn turn_letters_away(&mut self, id: ExecutionId) {
         for Letter { order, receipt } in self.memory.scheduler.take_letters(id) {
@@ -234,9 +227,7 @@ impl Node {
         self.set_status(entry, known, status);
         metrics::counter!("dandori_executions_closed_total", "status" => status.as_str())
             .increment(1);
-        for watcher in self.memory.watchers.remove(&entry.id()).unwrap_or_default() {
-            self.turn.respond(watcher, Ok(Answer::Done(now)));
-        }
+        self.tell_watchers_of_end(entry.id());
         self.tell_parent_of_end(entry);
         self.count_child(entry, Status::Running, status);
     }

@@ -28,12 +28,13 @@ mod scheduler;
 mod starts;
 mod timers;
 mod turn;
+mod watchers;
 mod window;
 
 use std::sync::Arc;
 
 use dandori_interpreter::Timestamp;
-use dandori_store::{ExecutionId, Stage, Ticket};
+use dandori_store::{Stage, Ticket};
 use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::live::{Job, Live};
@@ -75,7 +76,7 @@ struct Memory {
     runs: map_runs::Runs,
     set_aside: damage::SetAside,
     sweep: retention::Sweep,
-    watchers: HashMap<ExecutionId, Vec<Responder>>,
+    watchers: watchers::Watchers,
 }
 
 impl Node {

@@ -97,8 +97,6 @@ impl Node {
     fn forward(&mut self, partition: Partition, request: Request, receipt: Receipt) {
         self.discard(receipt.position);
         let reply_to = match receipt.reply_to {
-            // An answer may be a year away, so the watcher is sent off to poll the store instead.
-            _ if matches!(request, Request::Execution(_, Order::Watch)) => return,
             ReplyTo::Nobody => None,
             ReplyTo::Elsewhere(address) => Some(address),
             ReplyTo::Here(responder) => {
@@ -114,7 +112,7 @@ impl Node {
         self.turn.changes.post(self.ids.position(), address, record::encode(mail));
     }
 
-    fn discard(&mut self, position: Option<Position>) {
+    pub(super) fn discard(&mut self, position: Option<Position>) {
         if let Some(position) = position {
             self.memory.inbox.discard(position, &mut self.turn.changes);
         }

@@ -12,7 +12,7 @@ use utoipa::OpenApi;
 
 use super::extract::page_size;
 use super::machines::machine_arn;
-use super::views::{Changed, EventRange, Execution, Executions, Filter, History, Stop};
+use super::views::{Changed, EventRange, Execution, Executions, Filter, History, Stop, Wait};
 use super::{Answer, Body, Error, Query};
 use crate::App;
 
@@ -70,11 +70,15 @@ async fn list_executions(
     }))
 }
 
-/// Show an execution
-#[utoipa::path(get, path = "/executions/{arn}", tag = "executions", params(("arn" = String, Path)),
+/// Show an execution, at once or when it has ended
+#[utoipa::path(get, path = "/executions/{arn}", tag = "executions", params(("arn" = String, Path), Wait),
     responses((status = 200, body = Execution), (status = "default", body = Error)))]
-async fn show_execution(State(app): State<App>, Path(arn): Path<String>) -> Answer<Execution> {
-    Ok(Json(app.engine.describe(&arn).await?.into()))
+async fn show_execution(
+    State(app): State<App>,
+    Path(arn): Path<String>,
+    Query(Wait { wait }): Query<Wait>,
+) -> Answer<Execution> {
+    Ok(Json(app.engine.wait_at_most(&arn, wait.unwrap_or_default().0).await?.into()))
 }
 
 /// Read an execution's events

@@ -14,7 +14,9 @@ use serde_json::Value;
 use utoipa::{IntoParams, OpenApi};
 
 use super::extract::page_size;
-use super::views::{self, Changed, Deploy, Deployed, Execution, Identity, Machine, Machines};
+use super::views::{
+    self, Changed, Deploy, Deployed, Execution, Identity, Machine, Machines, Patience, Started,
+};
 use super::{Answer, Body, Error, Query};
 use crate::protocol::payload;
 use crate::{App, Shared};
@@ -97,21 +99,36 @@ async fn delete_machine(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Start an execution
+/// Start an execution, and perhaps wait for its end
 #[utoipa::path(post, path = "/machines/{machine}/executions", tag = "executions",
     params(("machine" = String, Path)), request_body = views::Start,
-    responses((status = 200, body = Changed), (status = "default", body = Error)))]
+    responses(
+        (status = 200, body = Started, description = "It has started or, with `wait`, ended: see its `status`"),
+        (status = 202, body = Execution, description = "It was still running when the `wait` was over"),
+        (status = "default", body = Error)))]
 async fn start(
     State(app): State<App>,
     Path(machine): Path<String>,
     Body(request): Body<views::Start>,
-) -> Answer<Changed> {
+) -> Result<(StatusCode, Json<Started>), Error> {
     request.name.as_deref().map_or(Ok(()), registry::valid_name)?;
     let input = request.input.as_deref().map_or("{}", |input| input.get());
     let input = payload("input", input, app.payload_limit())?;
     let start = Start { name: request.name, ..Start::new(machine_arn(&app, machine), input) };
     let started = app.engine.start(start).await?;
-    Ok(Json(Changed { arn: started.arn, at: started.started.to_datetime() }))
+    let Some(Patience(patience)) = request.wait else {
+        let changed = Changed { arn: started.arn, at: started.started.to_datetime() };
+        return Ok((StatusCode::OK, Json(Started::Accepted(changed))));
+    };
+    let waited = app.engine.wait_at_most(&started.arn, patience).await;
+    let execution = Execution::from(waited.map_err(|error| {
+        // The caller must not take this for a start that failed, and make another.
+        let error = Error::from(error);
+        let message = format!("{} has started, but cannot be read: {}", started.arn, error.message);
+        Error { message, ..error }
+    })?);
+    let status = if execution.summary.is_running() { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok((status, Json(Started::Awaited(Box::new(execution)))))
 }
 
 /// Run an Express machine on the request's body and answer with its output

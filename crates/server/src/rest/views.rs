@@ -1,8 +1,10 @@
 //! REST's requests and answers about workflows, which the command line shares.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use dandori_asl::Payload;
-use dandori_engine::{ExecutionDetail, ExecutionSummary};
+use dandori_engine::{ExecutionDetail, ExecutionSummary, Status};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -80,6 +82,59 @@ pub struct Start {
     #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Value>)]
     pub input: Option<Box<RawValue>>,
+    /// Answer with the execution once it has ended, or after this many seconds: at most 300.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<f64>)]
+    pub wait: Option<Patience>,
+}
+
+/// How long a request waits for an execution to end. It is written in seconds.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(try_from = "f64", into = "f64")]
+pub struct Patience(pub Duration);
+
+impl Patience {
+    /// As long as an Express execution may take.
+    const MOST: Duration = Duration::from_secs(300);
+}
+
+impl TryFrom<f64> for Patience {
+    type Error = String;
+
+    fn try_from(seconds: f64) -> Result<Self, String> {
+        match Duration::try_from_secs_f64(seconds) {
+            Ok(patience) if patience <= Self::MOST => Ok(Self(patience)),
+            _ => Err(format!(
+                "one request waits from 0 to {} seconds; ask again to wait longer",
+                Self::MOST.as_secs()
+            )),
+        }
+    }
+}
+
+impl From<Patience> for f64 {
+    fn from(patience: Patience) -> Self {
+        patience.0.as_secs_f64()
+    }
+}
+
+/// When to show an execution.
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Wait {
+    /// Answer once it has ended, or after this many seconds: at most 300. By default at once.
+    #[param(value_type = Option<f64>)]
+    pub wait: Option<Patience>,
+}
+
+/// The answer to a [`Start`].
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Started {
+    /// With `wait`.
+    Awaited(Box<Execution>),
+    /// Without `wait`.
+    Accepted(Changed),
 }
 
 /// `null` is a payload like any other.
@@ -125,6 +180,13 @@ pub struct Summary {
     /// Why some of what is stored of it cannot be read. A running one is set aside until it can.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub damage: Option<String>,
+}
+
+impl Summary {
+    /// Whether it has yet to end.
+    pub fn is_running(&self) -> bool {
+        self.status == Status::Running.as_str()
+    }
 }
 
 impl From<ExecutionSummary> for Summary {

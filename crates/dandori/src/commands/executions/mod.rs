@@ -1,6 +1,7 @@
 //! `dandori executions`.
 
 mod text;
+mod wait;
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::wait::Deadline;
 use crate::Verdict;
 use crate::client::Client;
 use crate::context::{Context, printable};
@@ -21,7 +23,7 @@ const PAGE: usize = 1000;
 const POLL: Duration = Duration::from_millis(200);
 const EXAMPLES: &str = "\
 Examples:
-  dandori executions start orders --input '{\"id\": 7}' --follow
+  dandori executions start orders --input '{\"id\": 7}' --wait
   dandori executions start orders --input @order.json --name order-7
   dandori executions list orders --status failed
   dandori executions show orders:order-7 --history
@@ -48,9 +50,23 @@ enum Action {
         /// The execution's name [default: a UUID]
         #[arg(long)]
         name: Option<String>,
-        /// Follow it to its end
-        #[arg(long, short, visible_alias = "wait")]
+        /// Show its events as they happen, then its output
+        #[arg(long, short)]
         follow: bool,
+        /// Wait for its end and print its output; exit with 1 unless it succeeds
+        #[arg(long, conflicts_with = "follow")]
+        wait: bool,
+        /// Stop waiting after this long and exit with 2, leaving it running
+        #[arg(long, value_name = "DURATION", requires = "wait", value_parser = humantime::parse_duration)]
+        timeout: Option<Duration>,
+    },
+    /// Wait for an execution's end and print its output; exit with 1 unless it succeeds
+    Wait {
+        /// An ARN, or MACHINE:NAME
+        execution: String,
+        /// Stop waiting after this long and exit with 2, leaving it running
+        #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+        timeout: Option<Duration>,
     },
     /// List executions, newest first
     List {
@@ -117,12 +133,19 @@ impl Session<'_> {
     async fn run(&self, action: Action) -> anyhow::Result<Verdict> {
         let client = &self.client;
         let (changed, follow): (Changed, bool) = match action {
-            Action::Start { machine, input, name, follow } => {
+            Action::Start { machine, input, name, follow, wait, timeout } => {
                 let input = input.as_deref().map(super::run::read_input).transpose()?;
                 let input =
                     input.map(|it| RawValue::from_string(it.text().to_owned())).transpose()?;
                 let path = ["machines", &machine, "executions"];
-                (client.post(&path, &Start { name, input }).await?, follow)
+                let start = Start { name, input, wait: None };
+                if wait {
+                    return self.start_and_wait(&path, start, &Deadline::after(timeout)).await;
+                }
+                (client.post(&path, &start).await?, follow)
+            }
+            Action::Wait { execution, timeout } => {
+                return self.wait(&self.arn(execution).await?, &Deadline::after(timeout)).await;
             }
             Action::Stop { execution, error, cause } => {
                 let path = ["executions", &self.arn(execution).await?, "stop"];
@@ -216,9 +239,7 @@ impl Session<'_> {
                 _ => break,
             }
         }
-        let ended = self.describe(arn).await?;
-        self.context.print(&ended, text::outcome)?;
-        Ok((ended.summary.status == "SUCCEEDED").into())
+        self.report_end(&self.describe(arn).await?)
     }
 
     async fn describe(&self, arn: &str) -> anyhow::Result<Execution> {
