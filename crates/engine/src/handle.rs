@@ -40,6 +40,7 @@ impl Engine {
     ) -> Result<Self> {
         let engine = Self(Arc::new(Owner(runtime::start(store, tasks, items, options)?)));
         tokio::spawn(runtime::finish_deletions(Arc::downgrade(&engine.0)));
+        tokio::spawn(crate::listing::label_old_failures(Arc::downgrade(&engine.0)));
         Ok(engine)
     }
 

@@ -27,6 +27,7 @@ mod error;
 mod generations;
 mod handle;
 mod history;
+mod listing;
 mod lookup;
 mod message;
 mod model;

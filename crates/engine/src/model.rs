@@ -98,6 +98,10 @@ pub struct ExecutionSummary {
     pub item_count: Option<u64>,
     /// The execution whose Task started this one.
     pub parent_arn: Option<String>,
+    /// If it did not succeed: the innermost state that failed or that it was stopped in, and the
+    /// first 256 characters of its error.
+    pub ended_in: Option<String>,
+    pub error: Option<String>,
     /// Why some of what is stored of it cannot be read. If it is running, it is set aside until then.
     pub damage: Option<String>,
 }
@@ -152,8 +156,30 @@ pub struct ExecutionQuery {
     /// Bounds on the start time.
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// Only those that have ended, at this time or later.
+    pub ended_since: Option<Timestamp>,
     pub redriven: Option<bool>,
+    /// Only those that did not succeed, as a [`FailureGroup`] names them.
+    pub state: Option<String>,
+    pub error: Option<String>,
+    /// Text in the input, output, error or cause. A page of a search ends after a few seconds, so
+    /// it may be short, or empty, and still have a `next`.
+    pub search: Option<String>,
     pub page: PageRequest,
+}
+
+/// The executions of one machine that ended in the same state, with the same error and status.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FailureGroup {
+    /// Its name, with `/LABEL` for a Map Run's children.
+    pub machine: String,
+    /// Either is `(none)` if there was none.
+    pub state: String,
+    pub error: String,
+    pub status: Status,
+    pub count: u64,
+    /// When the latest of them ended. It is not kept for a Map Run's children.
+    pub last: Option<Timestamp>,
 }
 
 /// Whose executions to list.

@@ -4,16 +4,13 @@ use std::sync::Arc;
 
 use dandori_asl::{Pattern, ResourceKind};
 use dandori_interpreter::MapPlan;
-use dandori_store::{ExecutionId, Filter, Group, Kind, Listing, MapRunRow, Session, Stage, Time};
+use dandori_store::{MapRunRow, Session, Stage};
 
-use crate::registry::{MachineArn, Qualifier};
 use crate::stored::{Entry, Log, Outgoing, Progress, record};
 use crate::{
-    Code, Counts, Engine, Error, ExecutionDetail, ExecutionQuery, ExecutionSummary, History,
-    HistoryQuery, MapRunDetail, OpenTask, Options, Page, Result, Scope, Status, TaskLog, history,
+    Code, Counts, Engine, Error, ExecutionDetail, History, HistoryQuery, MapRunDetail, OpenTask,
+    Options, Result, Status, TaskLog, history,
 };
-
-const DEFAULT_PAGE: usize = 100;
 
 /// A page of a history ends with the event that takes its payloads past this.
 const PAGE_BYTES: usize = 16 << 20;
@@ -72,13 +69,6 @@ impl Engine {
     /// The same for polling: quicker, because a running execution's `event_count` is not kept up.
     pub async fn outcome(&self, arn: &str) -> Result<ExecutionDetail> {
         self.find(arn).await?.detail(self.now(), self.options())
-    }
-
-    /// A page of executions: running ones by their start or redrive, the others by their end. A Map
-    /// Run's children go by their items, last first.
-    pub async fn executions(&self, query: ExecutionQuery) -> Result<Page<ExecutionSummary>> {
-        let context = self.shared().context.clone();
-        self.shared().read(move |db| list(db, &query, &context.options)).await
     }
 
     /// Part of an execution's history. Events share their payloads, so they take little room until
@@ -146,7 +136,7 @@ fn no_map_run(arn: &str) -> Error {
     Error::refused(Code::ResourceNotFound, format!("Resource not found: '{arn}'"))
 }
 
-fn find_map_run(db: &mut Session, arn: &str) -> Result<MapRunRow> {
+pub(crate) fn find_map_run(db: &mut Session, arn: &str) -> Result<MapRunRow> {
     db.map_run_named(arn)?.ok_or_else(|| no_map_run(arn))
 }
 
@@ -175,60 +165,4 @@ fn describe_map_run(db: &mut Session, run: MapRunRow, parent: &Entry) -> Result<
         redrive_count: progress.redrive_count,
         redriven: progress.redriven,
     })
-}
-
-fn list(
-    db: &mut Session,
-    query: &ExecutionQuery,
-    options: &Options,
-) -> Result<Page<ExecutionSummary>> {
-    let mut filter = Filter {
-        name_prefix: query.name_prefix.as_deref().filter(|prefix| !prefix.is_empty()),
-        started_since: query.since.map(|time| Time(time.0)),
-        started_until: query.until.map(|time| Time(time.0)),
-        redriven: query.redriven,
-        ..Filter::default()
-    };
-    let groups = match &query.scope {
-        Scope::All => vec![Group::Kind(Kind::Standard), Group::Kind(Kind::Express)],
-        Scope::MapRun(arn) => vec![Group::Run(find_map_run(db, arn)?.id)],
-        Scope::ChildrenOf(arn) => vec![Group::Parent(Entry::find(db, arn, options)?.id())],
-        Scope::Machine(arn) => {
-            let machine = MachineArn::parse(arn)?;
-            match machine.qualifier {
-                Some(Qualifier::Version(_)) => filter.version = arn.rsplit(':').next(),
-                Some(Qualifier::Alias(alias)) => filter.alias = Some(alias),
-                Some(Qualifier::Label(_)) => return Ok(Page { items: Vec::new(), next: None }),
-                None => {}
-            }
-            vec![Group::Machine(machine.name)]
-        }
-    };
-    let statuses: Vec<_> = Status::ALL
-        .into_iter()
-        .filter(|it| query.status.is_none_or(|wanted| wanted == *it))
-        .collect();
-    let after = query.page.cursor.as_deref().map(read_cursor).transpose()?;
-    let size = query.page.size.filter(|size| *size > 0).unwrap_or(DEFAULT_PAGE);
-    let listing = Listing {
-        groups: &groups,
-        statuses: &statuses,
-        filter,
-        oldest_first: false,
-        after,
-        limit: size.saturating_add(1),
-    };
-    let mut rows = db.list_executions(&listing)?;
-    let next =
-        rows.get(size).and(rows.get(size - 1)).map(|last| format!("{}.{}", last.listed, last.id));
-    rows.truncate(size);
-    let items = rows.into_iter().map(|row| Entry::skim(row, options).summary()).collect();
-    Ok(Page { items, next })
-}
-
-fn read_cursor(cursor: &str) -> Result<(Time, ExecutionId)> {
-    let position = cursor
-        .split_once('.')
-        .and_then(|(listed, id)| Some((Time(listed.parse().ok()?), ExecutionId(id.parse().ok()?))));
-    position.ok_or_else(Error::invalid_token)
 }

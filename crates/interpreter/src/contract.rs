@@ -154,6 +154,9 @@ pub struct Burst {
     pub effects: Vec<Effect>,
     /// How much of a [`Budget`] it used.
     pub cost: usize,
+    /// If it closed the execution without success: the innermost state that failed, or else the
+    /// one entered last among those under way.
+    pub ended_in: Option<Arc<str>>,
 }
 
 /// Work for the engine, in order.

@@ -3,13 +3,14 @@
 use crate::{Error, Partition, Result, Row, Session};
 
 /// The script at position `n` leads from version `n` to the next. Released ones never change.
-const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("schema/1.sql"), include_str!("schema/2.sql"), include_str!("schema/3.sql")];
 
 /// The version of the schema that this build writes.
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
-/// Brings the schema up to date, all in the caller's transaction. No record is rewritten: each
-/// says its own format, so the time taken does not grow with the history that the store holds.
+/// Brings the schema up to date, all in the caller's transaction. No record is rewritten, since each
+/// says its own format. Only building a new index takes longer in a larger store.
 pub(crate) fn migrate(session: &mut Session, is_shared: bool) -> Result<()> {
     let found = session.connection()?.lock_schema()?;
     if found > VERSION {

@@ -64,6 +64,16 @@ fn listings(store: &Store) {
     let children = [Group::Parent(parent)];
     assert_eq!(ids(Listing { groups: &children, ..all }), [5]);
 
+    let mut failed = store.read().unwrap().unexplained_failures(9).unwrap().remove(1);
+    (failed.ended_in, failed.error) = (Some("Pay".into()), Some("Declined".into()));
+    commit(store, |changes| changes.explain_failure(failed.clone()));
+    assert_eq!(only(Filter { error: Some("Declined"), ..Filter::default() }), [2]);
+    let ExecutionRow { machine, ended_in, error, .. } = failed;
+    assert_eq!(
+        store.read().unwrap().count_failures(None, &Filter::default()).unwrap(),
+        [FailureCount { machine, ended_in, error, status: Failed, count: 1, last: Some(Time(10)) }]
+    );
+
     commit(store, |changes| changes.set_child_status(ExecutionId(5), Status::PendingRedrive));
     let pending = store.read().unwrap().children(run, Status::PendingRedrive, None, 9).unwrap();
     assert_eq!(pending, [ExecutionId(5)]);

@@ -224,6 +224,8 @@ impl Node {
         entry.ending.closed = Some(Closed { at: now, outcome });
         entry.ending.first_closed.get_or_insert(now);
         entry.is_ending_whole = true;
+        entry.row.status = status;
+        entry.label_failure();
         self.set_status(entry, known, status);
         metrics::counter!("dandori_executions_closed_total", "status" => status.as_str())
             .increment(1);
@@ -263,6 +265,7 @@ impl Node {
         self.memory.sweep.note_reopened();
         live.entry.row.redrives += 1;
         live.entry.ending.closed = None;
+        (live.entry.row.ended_in, live.entry.row.error) = (None, None);
         live.entry.ending.redriven = Some(self.turn.now);
         self.set_status(&mut live.entry, &mut live.known, Status::Running);
     }

@@ -214,11 +214,14 @@ impl Live {
         if let Some(began) = began {
             self.program.was_slow.store(began.elapsed() > LIGHT_TIME, Relaxed);
         }
-        let Burst { stale: is_stale, events, mut effects, cost } = burst.ok()?;
+        let Burst { stale: is_stale, events, mut effects, cost, ended_in } = burst.ok()?;
         let outcome = match effects.pop_if(|effect| matches!(effect, Effect::Close(_))) {
             Some(Effect::Close(outcome)) => Some(outcome),
             _ => None,
         };
+        if outcome.is_some() {
+            self.entry.row.ended_in = ended_in.map(|state| state.to_string());
+        }
         let mut changes = Changes::default();
         self.save_events(&mut changes, events, outcome.is_some());
         match &outcome {

@@ -12,6 +12,15 @@ use crate::{Error, ExecutionDetail, ExecutionSummary, Options, Result, Status, n
 const REDRIVE_WINDOW_MS: i64 = 14 * 86_400_000;
 /// AWS's reason for not redriving an execution that has no room for more events.
 pub(crate) const HISTORY_FULL: &str = "Execution has exceeded the maximum history event limit";
+/// Stands for a state or an error that an unsuccessful execution lacks, so that a filter can name it.
+pub(crate) const NO_LABEL: &str = "(none)";
+
+/// A state's or an error's name as failures are grouped by it. PostgreSQL holds no NUL in a text,
+/// and no long text in an index.
+pub(crate) fn failure_label(name: Option<&str>) -> String {
+    let name = name.filter(|name| !name.is_empty()).unwrap_or(NO_LABEL);
+    name.replace('\0', " ").chars().take(256).collect()
+}
 
 /// What an execution was started with.
 #[derive(Clone, Debug)]
@@ -90,6 +99,16 @@ pub(crate) struct Ending {
     pub first_closed: Option<Timestamp>,
     pub redriven: Option<Timestamp>,
     pub redrive_token: Option<String>,
+}
+
+impl Ending {
+    /// Why it ended, unless it has not or it succeeded.
+    pub(crate) fn failure(&self) -> Option<&Failure> {
+        match &self.closed.as_ref()?.outcome {
+            Outcome::Succeeded(_) => None,
+            Outcome::Failed(it) | Outcome::TimedOut(it) | Outcome::Aborted(it) => Some(it),
+        }
+    }
 }
 
 /// When and how an execution ended.
@@ -191,6 +210,14 @@ impl Entry {
         names::without_label(names::machine_name(&self.origin.machine_arn))
     }
 
+    /// Fills in the columns that group a closed execution with those that failed like it.
+    pub(crate) fn label_failure(&mut self) {
+        let is_unsuccessful = self.row.status != Status::Succeeded;
+        let error = self.ending.failure().and_then(|failure| failure.error.as_deref());
+        self.row.error = is_unsuccessful.then(|| failure_label(error));
+        self.row.ended_in = is_unsuccessful.then(|| failure_label(self.row.ended_in.as_deref()));
+    }
+
     fn qualified(&self, qualifier: &Option<String>) -> Option<String> {
         qualifier.as_ref().map(|qualifier| format!("{}:{qualifier}", self.origin.machine_arn))
     }
@@ -230,6 +257,8 @@ impl Entry {
             map_run_arn: origin.child_of.as_ref().map(|child| child.run_arn.clone()),
             item_count: origin.child_of.as_ref().map(|child| child.items),
             parent_arn: origin.parent.as_ref().map(|parent| parent.arn.clone()),
+            ended_in: row.ended_in.clone().filter(|label| label != NO_LABEL),
+            error: row.error.clone().filter(|label| label != NO_LABEL),
             damage: row.damage.clone(),
         }
     }

@@ -15,7 +15,7 @@ pub(crate) mod record;
 pub(crate) use self::attempt::{Log, OpenAttempt, Outgoing, attempt_key, attempt_of};
 pub(crate) use self::codec::Unknown;
 pub(crate) use self::entry::{
-    ChildOf, Closed, Ending, Entry, HISTORY_FULL, Nesting, Origin, Parent,
+    ChildOf, Closed, Ending, Entry, HISTORY_FULL, Nesting, Origin, Parent, failure_label,
 };
 pub(crate) use self::mail::{Mail, Refusal, ReturnAddress};
 pub(crate) use self::payloads::{INLINE_BYTES, KnownPayloads, Payloads};

@@ -61,6 +61,14 @@ impl<'a> Record<'a> {
         })
     }
 
+    /// The texts of the payloads that are in it.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.payloads.iter().filter_map(|listed| match listed {
+            Listed::Inline(text) => Some(*text),
+            Listed::Apart(_) => None,
+        })
+    }
+
     /// The value, and what a later release added to it. `find` gives the payloads that are apart.
     pub(crate) fn decode<T: Stored>(
         &self,

@@ -3,6 +3,7 @@
 
 mod damage;
 mod deletion;
+mod failures;
 mod map_runs;
 mod neighbours;
 mod nested;

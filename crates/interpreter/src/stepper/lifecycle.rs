@@ -65,6 +65,11 @@ impl<'a> Stepper<'a> {
 
     /// Ends the execution with an event after `previous`. Its frames stay, for a redrive.
     pub(super) fn close(&mut self, mut outcome: Outcome, mut previous: u64) {
+        if self.burst.ended_in.is_none() {
+            let going = self.tree.frames().filter(|frame| frame.phase.is_going());
+            let latest = going.max_by_key(|frame| (frame.entered_event, &frame.state));
+            self.burst.ended_in = latest.map(|frame| frame.state.clone());
+        }
         if let Some(mut root) = self.tree.take(ROOT) {
             self.halt(&mut root, false);
             self.tree.put(root);

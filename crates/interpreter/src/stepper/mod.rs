@@ -113,12 +113,16 @@ impl<'a> Stepper<'a> {
         let Some(mut node) = self.tree.take(id) else { return };
         self.spent += node.data.size() / BYTES_PER_COST + 1;
         let mut progress = step(self, &mut node);
+        let mut failed_in = None;
         loop {
             let ending = match progress.or_else(|thrown| self.recover(&mut node, thrown)) {
                 Ok(()) if matches!(node.phase, Phase::Done) => Ok(node.data.clone()),
                 Ok(()) => break,
                 Err(thrown) => Err(thrown),
             };
+            if ending.is_err() {
+                failed_in.get_or_insert_with(|| node.state.clone());
+            }
             let edition = self.state(&node).edition;
             let is_fatal = ending.as_ref().is_err_and(|thrown| thrown.skips_outer_states(edition));
             let parent = node.parent.filter(|_| !is_fatal).and_then(|it| self.tree.take(it.frame));
@@ -127,6 +131,7 @@ impl<'a> Stepper<'a> {
                 self.tree.put(node);
                 let outcome =
                     ending.map_or_else(|it| Outcome::Failed(it.failure), Outcome::Succeeded);
+                self.burst.ended_in = failed_in;
                 return self.close(outcome, previous);
             };
             progress = match ending {

@@ -61,8 +61,8 @@ pub(super) async fn filtered(app: &App, scope: Scope, filter: &Filter) -> Result
             .until
             .and_then(|until| until.end(now))
             .map(|time| Timestamp(time.timestamp_millis())),
-        redriven: None,
         page: PageRequest { size: Some(PAGE_ROWS), cursor: filter.cursor.clone() },
+        ..ExecutionQuery::default()
     };
     Ok(app.engine.executions(query).await?)
 }

@@ -51,6 +51,8 @@ const SPELLINGS: [(&str, &str); 5] = [
 
 /// The longest that the server may take over anything, after which the connection counts as lost.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A migration may build an index over every execution.
+const MIGRATION_PATIENCE: Duration = Duration::from_secs(3600);
 
 struct Postgres {
     /// Drives the socket on the caller's own thread. `None` only while being dropped.
@@ -147,8 +149,16 @@ fn wait<T>(
     runtime: Option<&Runtime>,
     work: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
+    wait_for(PATIENCE, runtime, work)
+}
+
+fn wait_for<T>(
+    patience: Duration,
+    runtime: Option<&Runtime>,
+    work: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T> {
     let answer = runtime
-        .and_then(|it| it.block_on(async { tokio::time::timeout(PATIENCE, work).await.ok() }));
+        .and_then(|it| it.block_on(async { tokio::time::timeout(patience, work).await.ok() }));
     Ok(answer.ok_or(Error::Silent)??)
 }
 
@@ -231,7 +241,10 @@ impl Connection for Postgres {
 
     fn define(&mut self, script: &str, version: i64) -> Result<()> {
         let respell = |script: String, (from, to): &(&str, &str)| script.replace(from, to);
-        self.script(&SPELLINGS.iter().fold(script.to_owned(), respell))?;
+        let script = SPELLINGS.iter().fold(script.to_owned(), respell);
+        self.send()?;
+        wait_for(MIGRATION_PATIENCE, self.runtime.as_ref(), self.client.batch_execute(&script))
+            .inspect_err(|error| self.note(error))?;
         self.execute("INSERT INTO schema_versions VALUES (?1)", &[version.into()])
     }
 

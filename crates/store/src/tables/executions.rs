@@ -12,9 +12,10 @@ const EXECUTIONS: Table = Table {
     name: "executions",
     put: &Insert {
         into: "executions (number, name, machine, version, alias, express, run, parent, started,
-            status, listed, redrives, origin, ending)",
+            status, listed, redrives, origin, ending, ended_in, error)",
         on_conflict: "(number) DO UPDATE SET status = excluded.status, listed = excluded.listed,
-            redrives = excluded.redrives, ending = excluded.ending",
+            redrives = excluded.redrives, ending = excluded.ending,
+            ended_in = excluded.ended_in, error = excluded.error",
     },
     delete: "DELETE FROM executions WHERE number = ?1",
 };
@@ -30,7 +31,7 @@ const DAMAGE: Table = Table {
 
 pub(super) const SELECT: &str =
     "SELECT number, name, machine, version, alias, express, run, parent,
-    started, status, listed, redrives, origin, ending,
+    started, status, listed, redrives, origin, ending, ended_in, error,
     coalesce((SELECT cause FROM damage WHERE execution = number), '') FROM executions";
 
 /// An execution's row.
@@ -56,6 +57,9 @@ pub struct ExecutionRow {
     pub origin: Vec<u8>,
     /// How it ended.
     pub ending: Vec<u8>,
+    /// The state that it ended in without success, and the error. Failures are grouped by these.
+    pub ended_in: Option<String>,
+    pub error: Option<String>,
     /// Why it was set aside. Only [`Changes::set_damage`] stores this.
     pub damage: Option<String>,
 }
@@ -78,6 +82,8 @@ impl ExecutionRow {
             redrives: 0,
             origin: Vec::new(),
             ending: Vec::new(),
+            ended_in: None,
+            error: None,
             damage: None,
         }
     }
@@ -106,6 +112,8 @@ impl ExecutionRow {
             origin: row.next()?,
             // Whoever reads the records then finds the damage too.
             ending: row.next().map(|ending| if found.is_some() { Vec::new() } else { ending })?,
+            ended_in: row.next().unwrap_or_default(),
+            error: row.next().unwrap_or_default(),
             damage: row.next::<Option<String>>()?.or(found),
         })
     }
@@ -116,7 +124,7 @@ pub(super) fn execution(id: ExecutionId) -> Query {
 }
 
 impl Changes {
-    /// Adds an execution, or stores what can change: `status`, `listed`, `redrives` and `ending`.
+    /// Adds an execution, or stores what closing or redriving one changes.
     pub fn put_execution(&mut self, row: ExecutionRow) {
         let (version, alias) = (row.version.unwrap_or_default(), row.alias.unwrap_or_default());
         let values = values![
@@ -133,7 +141,9 @@ impl Changes {
             row.listed,
             row.redrives,
             row.origin,
-            row.ending
+            row.ending,
+            row.ended_in.unwrap_or_default(),
+            row.error.unwrap_or_default()
         ];
         self.put(EXECUTIONS, (row.id.0, 0), values);
     }
@@ -162,6 +172,12 @@ impl Session {
     pub fn execution(&mut self, id: ExecutionId) -> Result<Option<ExecutionRow>> {
         let Query { sql, params } = execution(id);
         self.one(sql, params, ExecutionRow::read)
+    }
+
+    /// Those of these executions that exist, in the same order.
+    pub fn executions(&mut self, ids: &[ExecutionId]) -> Result<Vec<ExecutionRow>> {
+        let queries = Vec::from_iter(ids.iter().copied().map(execution));
+        Ok(self.each(&queries, ExecutionRow::read)?.into_iter().flatten().collect())
     }
 
     /// The execution of each of these machines and names, if there is one.

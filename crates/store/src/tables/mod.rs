@@ -4,6 +4,7 @@
 mod attempts;
 mod documents;
 mod executions;
+mod failures;
 mod frames;
 mod history;
 mod inbox;
@@ -15,10 +16,11 @@ mod whole;
 
 pub use attempts::{AttemptRow, Held, Queued};
 pub use executions::ExecutionRow;
+pub use failures::FailureCount;
 pub use frames::FrameRow;
 pub(crate) use history::PAYLOADS;
 pub use inbox::MailRow;
-pub use listings::{Filter, Group, Listing};
+pub use listings::{Filter, Group, Listing, Records};
 pub use map_runs::MapRunRow;
 pub use whole::{Footprint, WholeExecution};
 

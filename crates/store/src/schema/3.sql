@@ -1,0 +1,7 @@
+-- Where an unsuccessful execution ended, and with which error. Both are empty for any other, and
+-- for one that an earlier schema stored, until the engine has looked at its history.
+ALTER TABLE executions ADD COLUMN ended_in TEXT NOT NULL DEFAULT '';
+ALTER TABLE executions ADD COLUMN error TEXT NOT NULL DEFAULT '';
+CREATE INDEX executions_by_failure ON executions (machine, ended_in, error, status, listed)
+    WHERE status >= 2 AND run = 0 AND express < 2;
+CREATE INDEX executions_unexplained ON executions (number) WHERE status >= 2 AND ended_in = '';
