@@ -24,6 +24,13 @@ pub const CHECKS: &str = "/checks";
 pub const FIT: &str = "/fit";
 pub const COST: &str = "/cost";
 pub const SQL: &str = "/sql";
+pub const BREAKDOWN: &str = "/breakdown";
+pub const PINS: &str = "/pins";
+pub const UNPIN: &str = "/pins/remove";
+pub const SYNC: &str = "/sync";
+pub const SYNCS: &str = "/syncs";
+pub const STOP_SYNC: &str = "/syncs/stop";
+pub const SOURCES: &str = "/sources";
 pub const FRESHNESS: &str = "/freshness";
 pub const ACCEPT: &str = "/checks/accept";
 pub const REFRESH: &str = "/refresh";
@@ -41,6 +48,11 @@ pub fn execution(arn: &str) -> String {
 /// A Map Run's page.
 pub fn map_run(arn: &str) -> String {
     to(MAP_RUN, &json!({ "arn": arn }))
+}
+
+/// The table of one source's datasets.
+pub fn datasets_of(source: &str) -> String {
+    to(DATASETS, &json!({ "source": source }))
 }
 
 /// `path`, asked with `request`.

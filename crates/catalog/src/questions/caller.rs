@@ -1,20 +1,35 @@
 //! Lets long work notice that nobody waits for its answer any more.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Whoever asked a question. The default one waits for ever.
+/// Whoever asked a question.
 #[derive(Clone, Debug, Default)]
-pub struct Caller(Option<Weak<()>>);
+pub struct Caller {
+    is_gone: Arc<AtomicBool>,
+}
+
+/// Its caller waits for as long as this is kept.
+pub(super) struct Presence(Caller);
 
 impl Caller {
-    /// A caller who waits for as long as the second value is kept.
-    pub(super) fn with_presence() -> (Self, Arc<()>) {
-        let presence = Arc::new(());
-        (Self(Some(Arc::downgrade(&presence))), presence)
+    pub(super) fn with_presence() -> (Self, Presence) {
+        let caller = Self::default();
+        (caller.clone(), Presence(caller))
     }
 
-    /// False once the client has hung up, or the task that asked has been stopped.
+    /// False once the client has hung up, or the work or the task that asked for it has been stopped.
     pub fn is_waiting(&self) -> bool {
-        self.0.as_ref().is_none_or(|presence| presence.strong_count() > 0)
+        !self.is_gone.load(Relaxed)
+    }
+
+    pub(super) fn dismiss(&self) {
+        self.is_gone.store(true, Relaxed);
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.0.dismiss();
     }
 }

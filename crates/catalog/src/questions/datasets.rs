@@ -171,13 +171,14 @@ impl DatasetsRequest {
         let knows_classes = snapshot.has_classes || moment.source.bucket.is_none();
         require(knows_classes || self.class.is_empty(), snapshot, "StorageClass")?;
         let search = self.search.as_deref().unwrap_or_default().trim().to_lowercase();
-        let glob = is_glob(&search).then(|| glob(&search, true)).transpose()?;
+        // Names may hold brackets, so what looks like a glob is also tried as words.
+        let glob = is_glob(&search).then(|| glob(&search, true).ok()).flatten();
         let read_ahead = || moment.earlier.last().map(|earlier| view.measures(earlier)).transpose();
         let (targets, earlier) = rayon::join(|| view.datasets(&[moment]), read_ahead);
         let mut targets = earlier.and(targets)?;
-        targets.retain(|Target { name, folder, .. }| match &glob {
-            Some(glob) => tails(name).any(|tail| glob.is_match(tail)),
-            None => search.split_whitespace().all(|word| folder.path.to_lowercase().contains(word)),
+        targets.retain(|Target { name, folder, .. }| {
+            search.split_whitespace().all(|word| folder.path.to_lowercase().contains(word))
+                || glob.as_ref().is_some_and(|glob| tails(name).any(|tail| glob.is_match(tail)))
         });
 
         let paths: Vec<_> = targets.iter().map(|target| target.folder.path.as_str()).collect();

@@ -30,6 +30,7 @@ pub mod setup;
 pub mod sources;
 pub mod sql;
 pub mod sync;
+pub mod syncs;
 mod table;
 mod values;
 mod view;
@@ -42,6 +43,7 @@ pub use self::caller::Caller;
 pub use self::classes::Move;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::export::{Tables, in_full};
+pub use self::names::{qualified_name, split_qualified_name};
 pub use self::service::{Service, Settings};
 pub use self::table::{
     Cell, Table, counted, readable_age, readable_count, readable_money, readable_size,
@@ -115,6 +117,8 @@ pub fn visit_all(visitor: &mut impl Visitor) {
     visitor.visit::<check::settings::SettingsRequest>();
     visitor.visit::<fit::FitRequest>();
     visitor.visit::<sync::SyncRequest>();
+    visitor.visit::<syncs::SyncsRequest>();
+    visitor.visit::<syncs::StopSyncRequest>();
     visitor.visit::<cost::CostRequest>();
     visitor.visit::<pins::PinRequest>();
     visitor.visit::<pins::PinsRequest>();

@@ -123,7 +123,13 @@ impl View<'_> {
         let mut targets = Vec::new();
         for written in names {
             let (bucket, path) = split_url(written);
-            let in_bucket = |moment: &Moment| bucket.is_none_or(|it| goes_by(moment.source, it));
+            // A source's own name means it alone, though others are of the same bucket.
+            let own = split_qualified_name(written).map(|(source, _)| source);
+            let own = own.filter(|own| moments.iter().any(|it| it.source.name == *own));
+            let in_bucket = |moment: &Moment| match &own {
+                Some(own) => moment.source.name == *own,
+                None => bucket.is_none_or(|it| goes_by(moment.source, it)),
+            };
             let moments = moments.iter().copied().filter(in_bucket).collect_vec();
             let is_named = |it: &&Target| it.name == name_of(path) && in_bucket(&it.moment);
             let mut found = datasets.iter().filter(is_named).cloned().collect_vec();
@@ -278,6 +284,18 @@ impl View<'_> {
         }
         NotFound.because(message)
     }
+}
+
+/// A name that picks this dataset even if another source has a namesake.
+pub fn qualified_name(source: &str, dataset: &str) -> String {
+    // A scanned folder's name has slashes, which would be taken for the start of the dataset's.
+    format!("s3://{}/{dataset}", source.replace('%', "%25").replace('/', "%2F"))
+}
+
+/// The source and the dataset of a [`qualified_name`].
+pub fn split_qualified_name(written: &str) -> Option<(String, &str)> {
+    let (source, dataset) = split_url(written);
+    Some((source?.replace("%2F", "/").replace("%25", "%"), dataset))
 }
 
 /// The name that `written`, in any case, is most likely a misspelling of, or of whose end.

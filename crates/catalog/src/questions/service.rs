@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use super::check::Reviews;
 use super::measure::Past;
 use super::sql::SqlEngine;
+use super::syncs::Syncs;
 use super::{Caller, ErrorKind, Question, Result, Size, Tables};
 use crate::storage::{Catalog, Observer, Progress};
 
@@ -55,6 +56,7 @@ pub struct Service {
     pub(super) observer: Arc<dyn Observer + Send>,
     pub(super) past: Arc<Past>,
     pub(super) reviews: Arc<Reviews>,
+    pub(super) syncs: Arc<Syncs>,
     pub(super) caller: Caller,
     any_folder: bool,
     writers: Arc<Semaphore>,
@@ -73,6 +75,7 @@ impl Service {
             observer,
             past: Arc::default(),
             reviews: Arc::default(),
+            syncs: Arc::default(),
             caller: Caller::default(),
             any_folder: false,
             writers,

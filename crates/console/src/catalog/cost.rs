@@ -11,18 +11,24 @@ use crate::{charts, format};
 
 impl Catalog {
     /// The bill by dataset and by class.
-    pub fn cost(&self, request: &CostRequest, answer: &CostAnswer) -> Page {
+    pub fn cost(&self, request: &CostRequest, answer: Result<&CostAnswer, &str>) -> Page {
         let here = Address::new(link::COST, request);
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(message) => return self.refused("Storage cost", &here, message),
+        };
+        let several = self.sources.len() > 1;
         let money = |amount| format::money(amount, &answer.currency);
         let cents = |amount: f64| (amount * 100.0) as u64;
         let dearest = answer.datasets.first().map_or(0, |dataset| cents(dataset.monthly));
-        let head = html! { th { "Dataset" } th.number { "A month" } (parts::silent_column("Beside the dearest")) };
+        let head = html! { th { "Dataset" } @if several { th { "Source" } } th.number { "A month" } (parts::silent_column("Beside the dearest")) };
         let rows = html! {
             @for dataset in answer.datasets.iter().take(PAGE_ROWS) {
                 @let shares = dataset.classes.iter().map(|class| (cents(class.monthly.unwrap_or(0.0)), class_hue(&class.class)));
                 tr {
                     // What lies outside all datasets has no prefix, and no page.
                     td.long { @if dataset.prefix.is_empty() { (dataset.name) } @else { a href=(dataset_link(&here, &dataset.source, &dataset.name)) { (dataset.name) } } }
+                    @if several { td.long { (dataset.source) } }
                     td.number { (money(dataset.monthly)) }
                     td.share { (charts::bar(shares, dearest, false)) }
                 }
@@ -40,7 +46,7 @@ impl Catalog {
                 (figure("Billed", format::size(answer.classes.iter().map(|class| class.billed_bytes).sum::<u64>())))
             }
             .split {
-                (parts::card("By dataset", export("cost", &here), datasets))
+                (parts::card("By dataset", export("cost", &self.as_shown(&here, answer.snapshot)), datasets))
                 .stack {
                     (parts::card("By storage class", html! {}, classes(Some(answer))))
                     (parts::card("Assumptions", html! {}, notes))

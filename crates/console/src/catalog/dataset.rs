@@ -5,11 +5,11 @@ use dandori_catalog::questions::check::Finding;
 use dandori_catalog::questions::check::settings::DatasetSettings;
 use dandori_catalog::questions::cost::CostAnswer;
 use dandori_catalog::questions::datasets::Dataset;
-use dandori_catalog::questions::history::Point;
+use dandori_catalog::questions::history::{HistoryAnswer, Point};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, about, checks, cost, export, in_scope};
+use super::{Catalog, about, cost, export, in_scope, pins, settings};
 use crate::link::{self, Address};
 use crate::page::Page;
 use crate::parts::{self, Tone, figure};
@@ -17,9 +17,6 @@ use crate::{charts, format};
 
 /// The table of snapshots goes back this far; the chart and the export show all.
 const RECENT_SNAPSHOTS: usize = 30;
-
-/// The checks page has the rest.
-const MAX_BANNERS: usize = 5;
 
 /// Which dataset a page is about.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,46 +27,59 @@ pub struct DatasetQuery {
 }
 
 /// What the catalog knows of it.
-pub struct DatasetAnswers<'a> {
-    pub dataset: &'a Dataset,
-    pub history: &'a [Point],
+pub struct DatasetAnswers {
+    /// `None` when this snapshot lacks the dataset, but another has it.
+    pub dataset: Option<Dataset>,
+    pub history: HistoryAnswer,
     /// Of this dataset alone; `None` when the report has no sizes.
-    pub cost: Option<&'a CostAnswer>,
-    pub findings: &'a [Finding],
-    pub settings: Option<&'a DatasetSettings>,
+    pub cost: Option<CostAnswer>,
+    pub findings: Vec<Finding>,
+    pub settings: Option<DatasetSettings>,
 }
 
 impl Catalog {
     /// A dataset's page.
-    pub fn dataset(&self, query: &DatasetQuery, answers: &DatasetAnswers) -> Page {
+    pub fn dataset(&self, query: &DatasetQuery, answers: Result<&DatasetAnswers, &str>) -> Page {
         let here = Address::new(link::DATASET, query);
-        let &DatasetAnswers { dataset, history, cost, findings, settings } = answers;
-        let Dataset { name, prefix, source, usage, change, .. } = dataset;
-        let selected = |path| in_scope(&here, path).with("datasets", name).href();
-        let history_of = here.carry("", &[]).with("source", source).with("prefix", prefix);
-        let growth = match usage.bytes {
-            Some(_) => charts::growth(
-                "Size over time",
-                &series(history, |point| point.bytes.unwrap_or(0)),
-                1024,
-                format::size,
-            ),
-            None => charts::growth(
-                "Objects over time",
-                &series(history, |point| point.objects),
-                1000,
-                format::count,
-            ),
+        let answers = match answers {
+            Ok(answers) => answers,
+            Err(message) => return self.refused(&query.name, &here, message),
         };
+        let HistoryAnswer { source, prefix, history, .. } = &answers.history;
+        let history_of = here.carry("", &[]).with("source", source).with("prefix", prefix);
+        let growth = parts::card("Growth", html! {}, growth(history));
         let body = html! {
-            @for finding in findings.iter().take(MAX_BANNERS) { (parts::banner(Tone::Warn, html! { strong { (checks::rule_name(finding.rule)) ": " } code { (finding.prefix) } " " (finding.evidence.message) })) }
+            (self.warnings(&here, &answers.findings.iter().collect::<Vec<_>>()))
+            @if let Some(dataset) = &answers.dataset {
+                (self.overview(&here.with("source", source), dataset, answers))
+                .split { (growth) (parts::card("Storage classes", html! {}, cost::classes(answers.cost.as_ref()))) }
+            } @else {
+                (absence(&here, history))
+                (growth)
+            }
+            (parts::card("Snapshots", export("history", &history_of), snapshots(&history_of, history)))
+        };
+        self.page(&query.name, &here, answers.dataset.as_ref().map(|it| it.snapshot), body)
+    }
+
+    fn overview(&self, here: &Address, dataset: &Dataset, answers: &DatasetAnswers) -> Markup {
+        let Dataset { name, prefix, source, usage, change, .. } = dataset;
+        let (cost, settings) = (answers.cost.as_ref(), answers.settings.as_ref());
+        let selected = |path| in_scope(here, path).with("datasets", name).href();
+        html! {
             @if let Some(description) = settings.and_then(|it| it.description.as_ref()) { p.long { (description) } }
             .heading.level { code.soft.long { (source) "/" (prefix) }
                 .row {
-                    a.button href=(about(&here, link::FOLDERS, source, prefix)) { "Browse" }
-                    a.button href=(about(&here, link::CHANGES, source, prefix)) { "See changes" }
-                    a.button href=(selected(link::CHECKS)) { "Run all checks" }
+                    a.button href=(about(here, link::FOLDERS, source, prefix)) { "Browse" }
+                    a.button href=(about(here, link::BREAKDOWN, source, prefix)) { "What it is made of" }
+                    a.button href=(about(here, link::CHANGES, source, prefix)) { "Latest changes" }
+                    a.button href=(selected(link::CHECKS)) { "Checks" }
                     a.button href=(selected(link::FIT)) { "Check fit" }
+                    @if self.viewer.can_write {
+                        a.button href=(in_scope(here, link::SYNC).with("dataset", name).href()) { "Sync" }
+                        (pins::button(&self.as_shown(&in_scope(here, link::PINS), dataset.snapshot).with("dataset", name)))
+                        @if let Some(settings) = settings { (settings::button(here, settings)) }
+                    }
                 }
             }
             dl.figures {
@@ -81,14 +91,28 @@ impl Catalog {
                 @if let Some(owner) = settings.and_then(|it| it.owner.as_ref()) { (figure("Owner", owner)) }
                 @if let Some(since) = settings.and_then(|it| it.frozen) { (figure("Frozen since", since.date_naive().to_string())) }
             }
-            .split {
-                (parts::card("Growth", html! {}, growth))
-                (parts::card("Storage classes", html! {}, cost::classes(cost)))
-            }
-            (parts::card("Snapshots", export("history", &history_of), snapshots(&history_of, history)))
-        };
-        self.page(name, &here, Some(dataset.snapshot), body)
+        }
     }
+}
+
+fn absence(here: &Address, history: &[Point]) -> Markup {
+    let last = history.iter().rfind(|point| point.objects > 0);
+    let content = html! {
+        "This snapshot has no such dataset."
+        @if let Some(last) = last {
+            " The last that has it is of " a.plain href=(here.with("at", format::exact(last.snapshot)).href()) { (format::minute(last.snapshot)) } "."
+        }
+    };
+    parts::banner(Tone::Quiet, content)
+}
+
+fn growth(history: &[Point]) -> Markup {
+    if history.iter().all(|point| point.bytes.is_none()) {
+        let counts = series(history, |point| point.objects);
+        return charts::growth("Objects over time", &counts, 1000, format::count);
+    }
+    let sizes = series(history, |point| point.bytes.unwrap_or(0));
+    charts::growth("Size over time", &sizes, 1024, format::size)
 }
 
 fn series(
@@ -112,5 +136,8 @@ fn snapshots(dataset: &Address, history: &[Point]) -> Markup {
             }
         }
     };
-    parts::table("Snapshots", head, rows)
+    html! {
+        (parts::table("Snapshots", head, rows))
+        @if history.len() > RECENT_SNAPSHOTS { footer { "The last " (RECENT_SNAPSHOTS) " of " (format::count(history.len() as u64)) ". The CSV file has all." } }
+    }
 }

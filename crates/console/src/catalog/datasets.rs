@@ -1,10 +1,13 @@
 //! The table of datasets.
 
-use dandori_catalog::questions::check::Finding;
+use dandori_catalog::questions::check::{Finding, Rule};
 use dandori_catalog::questions::datasets::{Dataset, DatasetsAnswer, DatasetsRequest};
+use dandori_catalog::questions::qualified_name;
 use maud::{Markup, html};
 
-use super::{Catalog, checks, class_hue, dataset_link, export, in_scope, rows_pager, with_units};
+use super::{
+    Catalog, checks, class_hue, dataset_link, export, in_scope, refusal, rows_pager, with_units,
+};
 use crate::link::{self, Address};
 use crate::page::Page;
 use crate::{charts, controls, format, parts};
@@ -24,10 +27,17 @@ impl Catalog {
     pub fn datasets(
         &self,
         request: &DatasetsRequest,
-        answer: &DatasetsAnswer,
+        answer: Result<&DatasetsAnswer, &str>,
         findings: &[Finding],
     ) -> Page {
         let here = with_units(Address::new(link::DATASETS, request), &["min_size", "max_size"]);
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(message) => {
+                let body = html! { (filters(&here)) (refusal(message)) };
+                return self.page("Datasets", &here, None, body);
+            }
+        };
         let shown = answer.datasets.len();
         let totals = html! {
             (format::counted(answer.matched as u64, "dataset"))
@@ -35,7 +45,7 @@ impl Catalog {
         };
         let actions = html! {
             form #selection action=(link::FIT) { (in_scope(&here, link::FIT).hidden()) button { "Check fit of selected" } }
-            (export("datasets", &here))
+            (export("datasets", &self.as_shown(&here, answer.snapshot)))
         };
         let content = html! {
             @if answer.matched == 0 {
@@ -45,7 +55,13 @@ impl Catalog {
                 @if shown < answer.matched { (rows_pager(&here, shown, here.offset().saturating_add(shown) < answer.matched, "")) }
             }
         };
-        let body = html! { (filters(&here)) (parts::card(totals, actions, content)) };
+        // No row of the table could carry these.
+        let rowless = findings.iter().filter(|it| it.rule == Rule::Stale || has_vanished(it));
+        let body = html! {
+            (self.warnings(&here, &rowless.collect::<Vec<_>>()))
+            (filters(&here))
+            (parts::card(totals, actions, content))
+        };
         self.page("Datasets", &here, Some(answer.snapshot), body)
     }
 
@@ -60,7 +76,8 @@ impl Catalog {
             (here.sorter("Size", "bytes", sorted, true))
             (parts::silent_column("Size beside the largest"))
             (here.sorter("Objects", "objects", sorted, true))
-            (here.sorter("Change", "change", sorted, true))
+            (here.sorter("Size change", "change", sorted, true))
+            (here.sorter("Objects change", "objects_change", sorted, true))
             th { "Trend" }
             (here.sorter("Main class", "class", sorted, false))
         };
@@ -70,13 +87,14 @@ impl Catalog {
                 @let classes = usage.storage_classes.iter().map(|(class, usage)| (usage.bytes.unwrap_or(0), class));
                 @let flags = findings.iter().filter(|finding| finding.source == *source && finding.dataset.as_ref() == Some(name));
                 tr {
-                    td.narrow { input type="checkbox" form="selection" name="datasets" value=(if several { full_name(dataset) } else { name.clone() }) aria-label={ "Select " (name) }; }
+                    td.narrow { input type="checkbox" form="selection" name="datasets" value=(if several { qualified_name(source, name) } else { name.clone() }) aria-label={ "Select " (name) }; }
                     td.long { a href=(dataset_link(here, source, name)) { (name) } @for finding in flags.take(3) { " " (checks::flag(finding)) } }
                     @if several { td { (source) } }
                     td.number { (format::size(usage.bytes)) }
                     td.share { (charts::bar(classes.clone().map(|(bytes, class)| (bytes, class_hue(class))), largest, false)) }
                     td.number { (format::count(usage.objects)) }
                     td.number { (format::change(dataset.change.and_then(|change| change.bytes), format::size)) }
+                    td.number { (format::change(dataset.change.map(|change| change.objects), format::count)) }
                     td { (charts::spark(&dataset.trend.iter().map(|point| point.bytes.unwrap_or(point.objects)).collect::<Vec<_>>())) }
                     td { @if let Some((_, class)) = classes.max() { small.key.(class_hue(class)) { (class) } } }
                 }
@@ -86,10 +104,9 @@ impl Catalog {
     }
 }
 
-/// A name that picks this dataset even if another source has a namesake.
-fn full_name(dataset: &Dataset) -> String {
-    let source = dataset.source.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    format!("s3://{source}/{}", dataset.name)
+fn has_vanished(finding: &Finding) -> bool {
+    let is_whole = finding.dataset.as_deref() == finding.prefix.strip_suffix('/');
+    finding.rule == Rule::Drop && is_whole && finding.evidence.found == 0
 }
 
 fn filters(here: &Address) -> Markup {

@@ -3,7 +3,7 @@
 use dandori_catalog::questions::ls::{Entry, EntryColumn, EntryKind, LsAnswer, LsRequest};
 use maud::{Markup, html};
 
-use super::{Catalog, about, class_hue, export, rows_pager};
+use super::{Catalog, class_hue, export, in_scope, refusal, rows_pager};
 use crate::charts::{self, Tile};
 use crate::format;
 use crate::glyph::Glyph;
@@ -16,9 +16,17 @@ const MIN_MAPPED_SHARE: f64 = 0.1;
 
 impl Catalog {
     /// What one folder holds.
-    pub fn folders(&self, request: &LsRequest, answer: &LsAnswer) -> Page {
+    pub fn folders(&self, request: &LsRequest, answer: Result<&LsAnswer, &str>) -> Page {
         let here = Address::new(link::FOLDERS, request);
-        let open = |prefix: &str| about(&here, link::FOLDERS, &answer.source, prefix);
+        let open = |prefix: &str| in_scope(&here, link::FOLDERS).with("prefix", prefix).href();
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(message) => {
+                let body = html! { (refusal(message)) .row { a.button href=(open("")) { "Go to the top" } } };
+                return self.page("Folders", &here, None, body);
+            }
+        };
+        let shown = self.as_shown(&here, answer.snapshot).with("source", &answer.source);
         let trail = html! {
             span.crumbs {
                 a href=(open("")) { (answer.source) }
@@ -29,10 +37,13 @@ impl Catalog {
         };
         let totals = html! {
             span.soft { (format::size(answer.usage.bytes)) " · " (format::counted(answer.usage.objects, "object")) }
-            (export("ls", &if answer.note.is_some() { here.with("folders", true) } else { here.clone() }))
+            @if answer.note.is_none() { (export("ls", &shown)) }
+            @else if !answer.entries.is_empty() { (export("ls", &shown.with("folders", true))) }
         };
         let content = html! {
-            @if answer.entries.is_empty() {
+            @if answer.entries.is_empty() && answer.note.is_some() {
+                (parts::empty("These objects cannot be listed", html! { p { "The catalog keeps this folder's totals, but the names of its objects are only in the report. A pin keeps those too." } }))
+            } @else if answer.entries.is_empty() {
                 (parts::empty("Nothing here", html! { p { "This snapshot has no key under this prefix." } a.button href=(open("")) { "Go to the top" } }))
             } @else {
                 (treemap(answer, open))

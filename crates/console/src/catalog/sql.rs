@@ -31,7 +31,7 @@ impl Catalog {
         let scope = in_scope(&here, here.path);
         let body = html! {
             form #filters .stack action=(here.path) {
-                (scope.hidden())
+                (here.carry(here.path, &["pin"]).hidden())
                 textarea name="query" rows="6" aria-label="Query" spellcheck="false" required placeholder=(EXAMPLES[0].1) {
                     (request.query.as_deref().unwrap_or_default())
                 }
@@ -41,7 +41,7 @@ impl Catalog {
                 }
             }
             @match answer {
-                Some(Ok(answer)) => (rows(&here, answer)),
+                Some(Ok(answer)) => (rows(&self.as_shown(&here, answer.snapshot), answer)),
                 Some(Err(message)) => div role="alert" { (parts::banner(Tone::Bad, html! { pre tabindex="0" { (message) } })) },
                 None => section.card { (parts::empty("Ask anything", html! {
                     p { "Write one SELECT over the tables " code { "objects" } ", " code { "folders" } " and " code { "datasets" } ", or start from an example." }
@@ -76,7 +76,7 @@ fn rows(here: &Address, answer: &SqlAnswer) -> Markup {
     };
     let content = html! {
         (parts::table("Rows", head, rows))
-        @if answer.truncated { footer { "There are more rows. Narrow the query, or take the CSV file." } }
+        @if answer.truncated { footer { "There are more rows. Narrow the query, or take the CSV file, which holds up to a million." } }
     };
     parts::card(format::counted(answer.rows.len() as u64, "row"), export("sql", here), content)
 }

@@ -7,6 +7,9 @@ use super::percent;
 /// The shape for which tiles are made square: that of the chart in a window of ordinary width.
 const CANVAS: Rect = Rect { x: 0.0, y: 0.0, width: 1100.0, height: 320.0 };
 const CHARACTER_WIDTH: f64 = 7.6;
+/// A tile this large keeps its label on a phone, where the chart is a third as wide.
+const ROOMY_WIDTH: f64 = 200.0;
+const ROOMY_HEIGHT: f64 = 50.0;
 
 pub(crate) struct Tile<'a> {
     pub name: &'a str,
@@ -33,7 +36,7 @@ pub(crate) fn treemap(label: &str, tiles: &[Tile]) -> Markup {
             @for (tile, rect) in tiles.iter().zip(squarify(&amounts, CANVAS)) {
                 @let room = ((rect.width - 16.0) / CHARACTER_WIDTH) as usize;
                 @let shape = html! {
-                    svg.(tile.class) x=(percent(rect.x / CANVAS.width)) y=(percent(rect.y / CANVAS.height))
+                    svg.(tile.class).roomy[rect.width >= ROOMY_WIDTH && rect.height >= ROOMY_HEIGHT] x=(percent(rect.x / CANVAS.width)) y=(percent(rect.y / CANVAS.height))
                         width=(percent(rect.width / CANVAS.width)) height=(percent(rect.height / CANVAS.height)) {
                         title { (tile.name) ": " (tile.caption) }
                         rect width="100%" height="100%" rx="5" {}

@@ -20,18 +20,27 @@ impl<T: DeserializeOwned> FromRequest<App> for Fields<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
-        let encoded = if request.method().is_safe() {
-            Bytes::copy_from_slice(request.uri().query().unwrap_or_default().as_bytes())
-        } else {
-            Bytes::from_request(request, app)
-                .await
-                .map_err(|refusal| Problem::new(refusal.status(), refusal))?
-        };
-        let filled = form_urlencoded::parse(&encoded).filter(|(_, value)| !value.is_empty());
-        let filled = form_urlencoded::Serializer::new(String::new()).extend_pairs(filled).finish();
-        let fields = serde_html_form::Deserializer::from_bytes(filled.as_bytes());
-        serde_path_to_error::deserialize(fields).map(Self).map_err(Problem::invalid)
+        decode(&pairs(request, app).await?).map(Self)
     }
+}
+
+/// The names and values of the fields that are not blank.
+pub(super) async fn pairs(request: Request, app: &App) -> Result<Vec<(String, String)>, Problem> {
+    let encoded = if request.method().is_safe() {
+        Bytes::copy_from_slice(request.uri().query().unwrap_or_default().as_bytes())
+    } else {
+        Bytes::from_request(request, app)
+            .await
+            .map_err(|refusal| Problem::new(refusal.status(), refusal))?
+    };
+    let all = form_urlencoded::parse(&encoded).into_owned();
+    Ok(all.filter(|(_, value)| !value.is_empty()).collect())
+}
+
+pub(super) fn decode<T: DeserializeOwned>(pairs: &[(String, String)]) -> Result<T, Problem> {
+    let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    let fields = serde_html_form::Deserializer::from_bytes(encoded.as_bytes());
+    serde_path_to_error::deserialize(fields).map_err(Problem::invalid)
 }
 
 /// Who is asking, and when.

@@ -14,6 +14,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::routing::{get, post};
 use dandori_console::{assets, link};
 
+use self::catalog::actions;
 pub(crate) use self::guard::explain;
 use crate::App;
 
@@ -32,16 +33,23 @@ pub(crate) fn router() -> Router<App> {
         .route(link::ANSWER, post(executions::answer))
         .route(link::MAP_RUN, get(executions::map_run).post(executions::set_concurrency))
         .route(link::DATASETS, get(catalog::datasets))
-        .route(link::DATASET, get(catalog::dataset))
+        .route(link::DATASET, get(catalog::dataset).post(actions::configure))
+        .route(link::BREAKDOWN, get(catalog::breakdown))
         .route(link::FOLDERS, get(catalog::folders))
         .route(link::CHANGES, get(catalog::changes))
         .route(link::CHECKS, get(catalog::checks))
-        .route(link::ACCEPT, post(catalog::accept))
+        .route(link::ACCEPT, post(actions::accept))
         .route(link::FIT, get(catalog::fit))
         .route(link::COST, get(catalog::cost))
         .route(link::SQL, get(catalog::sql))
+        .route(link::PINS, get(catalog::pins).post(actions::pin))
+        .route(link::UNPIN, post(actions::unpin))
+        .route(link::SYNC, get(catalog::sync_plan).post(actions::sync))
+        .route(link::SYNCS, get(catalog::syncs))
+        .route(link::STOP_SYNC, post(actions::stop_sync))
+        .route(link::SOURCES, get(catalog::sources).post(actions::add_source))
         .route(link::FRESHNESS, get(catalog::freshness))
-        .route(link::REFRESH, post(catalog::refresh));
+        .route(link::REFRESH, post(actions::refresh));
     let with_assets = assets::ALL.iter().fold(pages, |router, asset| {
         let headers = [
             (CONTENT_TYPE, asset.media_type),

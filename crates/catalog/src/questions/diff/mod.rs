@@ -5,6 +5,7 @@ mod folders;
 mod sides;
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -55,9 +56,12 @@ pub struct DiffRequest {
     /// Answer "no" if anything differs: `ok` is false, and the exit status is 1
     #[arg(long)]
     pub exit_code: bool,
-    /// By folder: go this many levels down [default: to the datasets, or 1]
+    /// Go this many levels down [default: by folder, to the datasets or 1; by object, all]
     #[arg(long, value_name = "N")]
     pub depth: Option<usize>,
+    /// List only differences of this kind; the totals count all
+    #[arg(long)]
+    pub kind: Option<DifferenceKind>,
     /// Skip this many differences
     #[arg(long, value_name = "N")]
     pub offset: Option<usize>,
@@ -135,7 +139,19 @@ pub struct Difference {
 }
 
 /// How something differs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum DifferenceKind {
     Added,
@@ -188,7 +204,11 @@ impl Question for DiffRequest {
         let mut sorter = Sorter::new(page, |a: &Difference, b: &Difference| a.path.cmp(&b.path));
         for (old, new) in folders {
             let pair = [(*older, old.as_str()), (*newer, new.as_str())];
-            let found = |difference| sorter.push(difference);
+            let found = |difference| {
+                if self.lists(&difference) {
+                    sorter.push(difference);
+                }
+            };
             match answer.by {
                 DiffBy::Folder => {
                     // Each match of a glob is one row.
@@ -196,7 +216,7 @@ impl Question for DiffRequest {
                     answer.compare_folders(&view, pair, depth, found)?;
                 }
                 DiffBy::Object => {
-                    answer.compare_objects(service, pair, self.size_only, page.reach(), found)?;
+                    answer.compare_objects(service, pair, &self, page.reach(), found)?;
                 }
             }
         }
@@ -204,6 +224,12 @@ impl Question for DiffRequest {
         answer.same = answer.added.count + answer.removed.count + answer.changed.count == 0;
         answer.ok = answer.same || !self.exit_code;
         Ok(answer)
+    }
+}
+
+impl DiffRequest {
+    fn lists(&self, difference: &Difference) -> bool {
+        self.kind.is_none_or(|kind| kind == difference.kind)
     }
 }
 
@@ -237,21 +263,44 @@ impl DiffAnswer {
         })
     }
 
-    /// Counts all differences, and hands over the `first` of them.
+    /// Counts all differences, and hands over at least the `first` that the request lists.
     fn compare_objects(
         &mut self,
         service: &Service,
         [old, new]: [Side; 2],
-        size_only: bool,
+        request: &DiffRequest,
         first: usize,
         mut found: impl FnMut(Difference),
     ) -> Result<()> {
+        let size_only = request.size_only;
         let basis =
             if size_only { Basis::of_totals(old, new) } else { service.catalog.basis(old, new)? };
         self.compared = aspects(Aspect::Key, basis);
         let diff = service.catalog.diff(old, new, basis, &*service.observer)?;
-        self.moved += diff.moved.objects;
         self.unverified += diff.unverified;
+        if let Some(depth) = request.depth {
+            for change in diff.changes() {
+                let change = change?;
+                if change.key.matches('/').count() < depth {
+                    self.moved += u64::from(change.kind == ChangeKind::Moved);
+                    let difference = Difference::of_object(change, old, new);
+                    self.count(difference.kind, 1, difference.change);
+                    found(difference);
+                }
+            }
+        } else {
+            self.count_all(&diff);
+            let differences = diff.changes().map_ok(|it| Difference::of_object(it, old, new));
+            for difference in differences.filter_ok(|it| request.lists(it)).take(first) {
+                found(difference?);
+            }
+        }
+        self.notes = self.caveats(basis, size_only);
+        Ok(())
+    }
+
+    fn count_all(&mut self, diff: &storage::Diff) {
+        self.moved += diff.moved.objects;
         let tallies = [
             (DifferenceKind::Added, &diff.added, 1),
             (DifferenceKind::Removed, &diff.removed, -1),
@@ -263,11 +312,6 @@ impl DiffAnswer {
                 Change { objects: sign * tally.objects.cast_signed(), bytes: Some(tally.bytes) };
             self.count(kind, tally.objects, change);
         }
-        for change in diff.changes().take(first) {
-            found(Difference::of_object(change?, old, new));
-        }
-        self.notes = self.caveats(basis, size_only);
-        Ok(())
     }
 
     fn caveats(&self, basis: Basis, is_as_asked: bool) -> Vec<String> {

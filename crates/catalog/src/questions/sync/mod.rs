@@ -189,6 +189,16 @@ impl Question for SyncRequest {
     type Answer = SyncAnswer;
 
     fn answer(self, service: &Service) -> Result<SyncAnswer> {
+        service.syncs.watch(&self.clone(), service, |service| self.run(service))
+    }
+
+    fn unlimited(&self) -> Option<Self> {
+        self.limit.is_none().then(|| Self { limit: Page::most(None), ..self.clone() })
+    }
+}
+
+impl SyncRequest {
+    fn run(self, service: &Service) -> Result<SyncAnswer> {
         let shard = self.check()?;
         let page = Page::new(None, self.limit.or(Some(DEFAULT_LIMIT)))?;
         let prices = Prices::load(service.settings.prices.as_deref())?;
@@ -261,12 +271,6 @@ impl Question for SyncRequest {
         })
     }
 
-    fn unlimited(&self) -> Option<Self> {
-        self.limit.is_none().then(|| Self { limit: Page::most(None), ..self.clone() })
-    }
-}
-
-impl SyncRequest {
     fn check(&self) -> Result<Option<Shard>> {
         if self.dataset.is_empty() || self.path.is_empty() || self.path.contains("://") {
             return Err(Invalid.because("name a dataset, and the path of a folder to fill"));

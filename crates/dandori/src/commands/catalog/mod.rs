@@ -9,12 +9,12 @@ mod show_sync;
 use std::io::{self, Write};
 use std::path::{self, Path};
 
-use anyhow::{anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 use dandori_catalog::questions::find::FindRequest;
 use dandori_catalog::questions::sql::SqlRequest;
 use dandori_catalog::questions::{
     self, Answer, Question, Service, breakdown, check, cost, datasets, diff, du, fit, history,
-    in_full, ls, pins, refresh, setup, sources, sync,
+    in_full, ls, pins, refresh, setup, sources, sync, syncs,
 };
 use dandori_catalog::storage::Catalog;
 use dandori_inventory::{LiveTable, Stores};
@@ -54,6 +54,8 @@ enum Command {
     Settings(check::settings::SettingsRequest),
     Fit(fit::FitRequest),
     Sync(sync::SyncRequest),
+    Syncs(syncs::SyncsRequest),
+    StopSync(syncs::StopSyncRequest),
     Cost(cost::CostRequest),
     Pin(pins::PinRequest),
     Pins(pins::PinsRequest),
@@ -98,6 +100,11 @@ pub fn run(Args { mut command, csv }: Args, context: &Context) -> anyhow::Result
             super::serve::allow_files(sync::OPEN_FILES);
             asker.print(request)
         }
+        Command::Syncs(_) | Command::StopSync(_) if context.server.is_none() => {
+            bail!("only a server follows its syncs: name one with --server")
+        }
+        Command::Syncs(request) => asker.print(request),
+        Command::StopSync(request) => asker.print(request),
         Command::Cost(request) => asker.print(request),
         Command::Pin(request) => asker.print(request),
         Command::Pins(request) => asker.print(request),

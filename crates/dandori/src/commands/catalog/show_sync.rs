@@ -1,6 +1,7 @@
-//! How the answer of `sync` reads in a terminal.
+//! How the answers of `sync` and `syncs` read in a terminal.
 
 use dandori_catalog::questions::sync::{Amount, SyncAnswer, SyncCost};
+use dandori_catalog::questions::syncs::SyncsAnswer;
 use dandori_catalog::questions::{Answer, counted, readable_count, readable_money, readable_size};
 
 use super::Show;
@@ -53,6 +54,24 @@ impl Show for SyncAnswer {
     /// A dry run is a question about the plan, unless it verifies.
     fn verdict(&self) -> bool {
         self.whole || self.dry_run && !self.verified && self.fits && self.missing.objects == 0
+    }
+}
+
+impl Show for SyncsAnswer {
+    fn show(&self) -> String {
+        if self.syncs.is_empty() {
+            return "The server has run no sync since it started.".into();
+        }
+        let layout = [
+            Always("id", "ID"),
+            Always("dataset", "DATASET"),
+            Always("path", "FOLDER"),
+            Always("state", "STATE"),
+            Always("fetched_bytes", "FETCHED"),
+            IfAny("planned_bytes", "OF"),
+            IfAny("error", "ERROR"),
+        ];
+        draw(&self.table(), &layout)
     }
 }
 

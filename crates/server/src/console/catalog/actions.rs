@@ -1,0 +1,203 @@
+//! The forms that change the catalog.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use dandori_catalog::questions::Size;
+use dandori_catalog::questions::check::accept::AcceptRequest;
+use dandori_catalog::questions::check::settings::{ConfigureRequest, DatasetSettings, Setting};
+use dandori_catalog::questions::pins::{PinRequest, UnpinRequest};
+use dandori_catalog::questions::refresh::{RefreshRequest, ScanRequest};
+use dandori_catalog::questions::sync::SyncRequest;
+use dandori_catalog::questions::syncs::StopSyncRequest;
+use dandori_console::link;
+use serde::Deserialize;
+
+use super::settings_of;
+use super::typed::Typed;
+use crate::App;
+use crate::console::extract::Fields;
+use crate::console::reply::{self, Problem, Reply};
+
+/// A sync that is refused at all is refused by then, and one that is not is in the list of syncs.
+const SYNC_START: Duration = Duration::from_millis(300);
+
+#[derive(Deserialize)]
+pub(in crate::console) struct AcceptForm {
+    id: String,
+    why: Option<String>,
+    #[serde(default)]
+    undo: bool,
+    /// The page that the button was on.
+    back: String,
+}
+
+pub(in crate::console) async fn accept(
+    State(app): State<App>,
+    Fields(AcceptForm { id, why, undo, back }): Fields<AcceptForm>,
+) -> Reply {
+    app.catalog.ask(AcceptRequest { ids: vec![id], why, undo }).await?;
+    go_back(&back)
+}
+
+#[derive(Deserialize)]
+pub(in crate::console) struct RefreshForm {
+    /// The page that the button was on.
+    back: String,
+}
+
+pub(in crate::console) async fn refresh(
+    State(app): State<App>,
+    Fields(RefreshForm { back }): Fields<RefreshForm>,
+) -> Reply {
+    let refreshed = app.catalog.ask(RefreshRequest::default()).await?;
+    if !refreshed.sources.iter().any(|source| source.updated) {
+        return reply::show(dandori_console::notice(
+            "Up to date",
+            "The catalog already has the newest report.",
+        ));
+    }
+    go_back(&back)
+}
+
+#[derive(Deserialize)]
+pub(in crate::console) struct SourceForm {
+    location: String,
+    holds: Holds,
+    datasets: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Holds {
+    Reports,
+    Data,
+}
+
+pub(in crate::console) async fn add_source(
+    State(app): State<App>,
+    Fields(form): Fields<SourceForm>,
+) -> Reply {
+    let location = form.location.trim().to_owned();
+    let datasets = lines(form.datasets);
+    let added = match form.holds {
+        Holds::Reports => {
+            let location = Some(location);
+            app.catalog.ask(RefreshRequest { location, datasets, ..Default::default() }).await?
+        }
+        Holds::Data => {
+            app.catalog.ask(ScanRequest { location, datasets, ..Default::default() }).await?
+        }
+    };
+    match &added.sources[..] {
+        [only] => reply::go_to(&link::datasets_of(&only.source)),
+        _ => reply::go_to(link::SOURCES),
+    }
+}
+
+#[derive(Deserialize)]
+pub(in crate::console) struct SettingsForm {
+    name: String,
+    source: Option<String>,
+    back: String,
+    /// The settings that the form was filled in from, as JSON.
+    was: String,
+    owner: Option<String>,
+    description: Option<String>,
+    ignore: Option<String>,
+    require: Option<String>,
+    min_objects: Option<u64>,
+    max_objects: Option<u64>,
+    min_size: Option<Size>,
+    max_size: Option<Size>,
+    #[serde(default)]
+    frozen: bool,
+}
+
+pub(in crate::console) async fn configure(
+    State(app): State<App>,
+    Typed(form): Typed<SettingsForm>,
+) -> Reply {
+    let was: DatasetSettings = serde_json::from_str(&form.was).map_err(Problem::invalid)?;
+    if settings_of(&app.catalog, &form.name, form.source.clone()).await? != was {
+        let message = "Someone has changed these settings since you opened the page. Reload it to see theirs.";
+        return Err(Problem::new(StatusCode::CONFLICT, message));
+    }
+    // The form holds every setting, so a blank field clears one. A freeze keeps its date.
+    let mut clear = vec![
+        Setting::Owner,
+        Setting::Description,
+        Setting::Ignore,
+        Setting::Require,
+        Setting::Bounds,
+    ];
+    if !form.frozen {
+        clear.push(Setting::Frozen);
+    }
+    let request = ConfigureRequest {
+        datasets: vec![form.name],
+        source: form.source,
+        owner: form.owner,
+        description: form.description,
+        ignore: lines(form.ignore),
+        require: lines(form.require),
+        min_objects: form.min_objects,
+        max_objects: form.max_objects,
+        min_size: form.min_size,
+        max_size: form.max_size,
+        frozen: form.frozen,
+        clear,
+    };
+    app.catalog.ask(request).await?;
+    go_back(&form.back)
+}
+
+pub(in crate::console) async fn pin(
+    State(app): State<App>,
+    Fields(request): Fields<PinRequest>,
+) -> Reply {
+    app.catalog.ask(request).await?;
+    reply::go_to(link::PINS)
+}
+
+pub(in crate::console) async fn unpin(
+    State(app): State<App>,
+    Fields(request): Fields<UnpinRequest>,
+) -> Reply {
+    app.catalog.ask(request).await?;
+    reply::go_to(link::PINS)
+}
+
+/// A sync may take hours, so it goes on after the browser has left.
+pub(in crate::console) async fn sync(
+    State(app): State<App>,
+    Fields(request): Fields<SyncRequest>,
+) -> Reply {
+    let sync = tokio::spawn(async move { app.catalog.ask(request).await });
+    if let Ok(Ok(Err(refusal))) = tokio::time::timeout(SYNC_START, sync).await {
+        return Err(refusal.into());
+    }
+    reply::go_to(link::SYNCS)
+}
+
+pub(in crate::console) async fn stop_sync(
+    State(app): State<App>,
+    Fields(request): Fields<StopSyncRequest>,
+) -> Reply {
+    app.catalog.ask(request).await?;
+    reply::go_to(link::SYNCS)
+}
+
+fn lines(text: Option<String>) -> Vec<String> {
+    let text = text.unwrap_or_default();
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect()
+}
+
+/// Goes to the page that a form names, if that is one of ours.
+fn go_back(back: &str) -> Reply {
+    let page =
+        back.strip_prefix('/').filter(|page| page.starts_with(|c: char| c.is_ascii_lowercase()));
+    let is_ours = page.is_some_and(|page| page.bytes().all(|byte| byte.is_ascii_graphic()));
+    reply::go_to(if is_ours { back } else { link::DATASETS })
+}
