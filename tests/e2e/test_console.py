@@ -343,7 +343,7 @@ def test_the_snapshot_is_on_every_page_and_goes_along(page, demo):
     with page.expect_response(re.compile("at=")):
         [older] = page.get_by_label("Snapshot").select_option(index=3)
     expect(page).to_have_url(re.compile("at="))
-    for links in (["Changes"], ["Datasets", "datasets/tokyo-urban", "See changes"]):
+    for links in (["Changes"], ["Datasets", "datasets/tokyo-urban", "Latest changes"]):
         for link in links:
             click(page, link)
         expect(page.get_by_role("combobox", name="To", exact=True)).to_have_value(older)
