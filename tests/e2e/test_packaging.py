@@ -70,6 +70,15 @@ def test_the_systemd_unit_is_sound_and_its_command_starts(binary, serve, tmp_pat
     assert server.stop() == 0
 
 
+def test_the_release_workflow_is_sound():
+    actionlint = shutil.which(
+        "actionlint", path=f"{ROOT}/.venv/actionlint/bin:{os.environ['PATH']}"
+    )
+    if not actionlint:
+        pytest.skip("needs actionlint")
+    subprocess.run([actionlint, ".github/workflows/release.yml"], cwd=ROOT, check=True)
+
+
 def test_the_benchmarks_run_and_each_table_has_its_place():
     def bench(argument):
         command, env = [sys.executable, "-m", "bench", argument], {"DANDORI_BIN": str(BINARY)}
