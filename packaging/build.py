@@ -32,7 +32,7 @@ def install_tools() -> Path:
 
 
 def notices() -> str:
-    """The licence files of every crate that is linked in, which their licences ask us to pass on."""
+    """The licence files of every crate that is linked in, which must ship with the binary."""
     tree = ["cargo", "tree", "--locked", "--edges", "normal", "--prefix", "none"]
     lines = subprocess.check_output(tree, cwd=ROOT, text=True).splitlines()
     linked = {tuple(line.split()[:2]) for line in lines}

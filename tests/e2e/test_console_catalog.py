@@ -1,4 +1,4 @@
-"""The catalog's pages, used as people use them: with old snapshots, lost data and several sources."""
+"""The catalog's pages, used with old snapshots, lost data and several sources."""
 
 import json
 import re
