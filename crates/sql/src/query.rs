@@ -10,9 +10,9 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::arrow::json::WriterBuilder;
 use datafusion::arrow::json::writer::JsonArray;
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionStateBuilder, SessionStateDefaults};
 use datafusion::prelude::{SQLOptions, SessionConfig, SessionContext};
 use futures::TryStreamExt;
 
@@ -45,8 +45,11 @@ fn session(scope: &Scope, memory: usize) -> Result<SessionContext> {
     let state = SessionStateBuilder::new()
         .with_config(config.with_target_partitions(partitions))
         .with_runtime_env(environment.build_arc()?)
-        .with_default_features()
-        .with_table_functions(Default::default());
+        // Not DataFusion's whole default, whose file formats would add megabytes that no query may use.
+        .with_expr_planners(SessionStateDefaults::default_expr_planners())
+        .with_scalar_functions(SessionStateDefaults::default_scalar_functions())
+        .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
+        .with_window_functions(SessionStateDefaults::default_window_functions());
     let session = SessionContext::new_with_state(state.build());
     tables::register(&session, scope)?;
     Ok(session)
