@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dandori_asl::{Failure, Payload};
-use dandori_interpreter::{Event, Limits, Timestamp};
+use dandori_interpreter::{Attempt, Event, Limits, Timestamp};
 pub use dandori_store::Status;
 
 /// How an engine behaves.
@@ -114,6 +114,8 @@ pub struct ExecutionDetail {
     pub revision: String,
     /// For a Map Run's child: the Map state whose processor it runs.
     pub processor_of: Option<String>,
+    /// For a Map Run's child: the index of its item, or of the first in its batch.
+    pub first_item: Option<u64>,
     /// `None` if it is damaged.
     pub input: Option<Payload>,
     pub output: Option<Payload>,
@@ -233,6 +235,7 @@ pub struct History {
 /// An attempt that is not over.
 #[derive(Clone, Debug)]
 pub struct OpenTask {
+    pub attempt: Attempt,
     pub state: String,
     pub resource: String,
     /// The token that answers it, for activities and `.waitForTaskToken`.

@@ -91,7 +91,8 @@ impl Engine {
                 let takes_token = call.resource.pattern() == Pattern::WaitForTaskToken
                     || matches!(call.resource.kind, ResourceKind::Activity { .. });
                 let token = takes_token.then(|| tokens.issue(row.execution, call.attempt));
-                Ok(OpenTask { state: call.state, resource: call.resource.arn.to_string(), token })
+                let resource = call.resource.arn.to_string();
+                Ok(OpenTask { attempt: call.attempt, state: call.state, resource, token })
             };
             let rows = db.attempts_of(entry.id())?.into_iter();
             rows.filter(|row| row.stage != Stage::Cancelling).map(describe).collect()

@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// AWS's limit on a definition's text.
-pub(crate) const MAX_DEFINITION_BYTES: usize = 1 << 20;
+pub const MAX_DEFINITION_BYTES: usize = 1 << 20;
 /// Further problems of the same severity are dropped.
 const MAX_DIAGNOSTICS: usize = 1000;
 /// AWS's limit on the names of states and variables.

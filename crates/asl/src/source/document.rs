@@ -128,6 +128,7 @@ fn parse_json(text: &str) -> Result<Value, (usize, String)> {
             text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let reason = error.to_string();
         let reason = reason.split(" at line").next().unwrap_or_default();
-        (line_start + error.column().saturating_sub(1), format!("Invalid JSON: {reason}"))
+        // Column 0 means the newline before, as when a string is left open.
+        ((line_start + error.column()).saturating_sub(1), format!("Invalid JSON: {reason}"))
     })
 }

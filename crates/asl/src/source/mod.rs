@@ -21,7 +21,7 @@ pub(crate) use self::json::repeated_states;
 pub use self::problem::Problem;
 use self::substitute::Substitution;
 pub use self::yaml::from_yaml;
-use crate::compile::MAX_DEFINITION_BYTES;
+pub use crate::compile::MAX_DEFINITION_BYTES;
 use crate::{Code, Definition, Services, Severity};
 
 /// Larger files are refused before they are parsed.
@@ -62,6 +62,8 @@ pub enum Unset {
     LeftToDeployment,
     /// It passes, for work that calls no resource.
     Allowed,
+    /// It stays as text, as in a definition that the API is given, with a warning and no stand-in.
+    Kept,
 }
 
 /// A state machine's definition, and what is wrong with it.

@@ -86,6 +86,11 @@ impl<'a> Substitution<'a> {
         let report = |(name, place): &(String, Place)| {
             let (code, when, help) = match (self.options.unset, self.options.lacking.get(name)) {
                 (Unset::Allowed, _) => return None,
+                (Unset::Kept, _) => {
+                    let message = format!("${{{name}}} has no value, and stays as text");
+                    let found = Diagnostic::new(Code::UnknownUntilDeployed, place, message);
+                    return Some(found.with_help("write its value in its place"));
+                }
                 (Unset::LeftToDeployment, Some(Lack::UntilDeployed)) => (
                     Code::UnknownUntilDeployed,
                     " until the template is deployed",
@@ -128,6 +133,9 @@ impl<'a> Substitution<'a> {
 
     fn string(&mut self, field: Field, text: &str, place: &Place) -> Value {
         let filled = self.text(field, text, place);
+        if self.options.unset == Unset::Kept {
+            return filled.into();
+        }
         let Some(name) = placeholder::alone(text) else {
             return with_stand_ins(filled).into();
         };

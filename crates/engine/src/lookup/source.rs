@@ -36,6 +36,7 @@ impl Source {
         let child = Origin {
             test_case: origin.test_case.clone(),
             child_of: Some(ChildOf {
+                first_item: None,
                 run_arn: plan.arn.clone(),
                 state: plan.state.clone(),
                 items: 0,

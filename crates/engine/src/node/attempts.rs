@@ -221,13 +221,14 @@ impl Node {
         report: Report,
         log: String,
     ) -> Decision {
-        let Some(open) = live.attempts.get(&attempt).filter(|open| open.ticket == ticket) else {
-            return Decision::STALE;
-        };
+        let open = live.attempts.get(&attempt).filter(|open| open.ticket == ticket);
+        // The log of an attempt that timed out or was stopped comes after its end, and is kept too.
         if !log.is_empty() {
-            let log = Log { state: open.outgoing.call.state.clone(), at: self.turn.now, text: log };
+            let state = open.map(|open| open.outgoing.call.state.clone()).unwrap_or_default();
+            let log = Log { state, at: self.turn.now, text: log };
             self.turn.changes.put_log(live.id(), attempt_key(attempt), record::encode(&log));
         }
+        let Some(open) = open else { return Decision::STALE };
         if open.stage == Stage::Cancelling {
             let mut open = open.clone();
             match report {

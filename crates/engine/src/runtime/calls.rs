@@ -73,8 +73,16 @@ impl Driver<'_> {
         metrics::counter!("dandori_calls_sent_total").increment(1);
         let reply = tokio::select! {
             biased;
-            () = given_up => return None,
-            reply = survive(self.shared.context.tasks.call(&self.call.task, &log)) => reply,
+            () = given_up => None,
+            reply = survive(self.shared.context.tasks.call(&self.call.task, &log)) => Some(reply),
+        };
+        let Some(reply) = reply else {
+            // What a function printed before it was given up on shows where it hung.
+            let log = log.0.into_inner();
+            if !log.is_empty() {
+                self.report(Report::Cancelled, log).await;
+            }
+            return None;
         };
         let (report, job) = match reply {
             Ok(Reply::Returned(response)) => {

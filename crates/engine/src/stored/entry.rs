@@ -89,6 +89,8 @@ pub(crate) struct ChildOf {
     pub run_arn: String,
     pub state: String,
     pub items: u64,
+    /// The index of its first item. Older records lack it.
+    pub first_item: Option<u64>,
 }
 
 /// The part of an execution's row that closing and redriving change.
@@ -279,6 +281,7 @@ impl Entry {
             summary: self.summary(),
             revision: self.origin.revision.clone(),
             processor_of: self.origin.child_of.as_ref().map(|child| child.state.clone()),
+            first_item: self.origin.child_of.as_ref().and_then(|child| child.first_item),
             input: self.is_origin_whole.then(|| self.origin.input.clone()),
             output,
             failure,

@@ -101,6 +101,8 @@ pub struct Scheduled {
     pub timeout_seconds: Option<u64>,
     pub heartbeat_seconds: Option<u64>,
     pub role_arn: Option<String>,
+    /// With the event's frame, this names the [`Attempt`](crate::Attempt). Older histories lack it.
+    pub serial: Option<u32>,
 }
 
 /// A step in the life of an inline Map's iteration.

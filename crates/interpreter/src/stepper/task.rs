@@ -31,6 +31,7 @@ impl<'a> Stepper<'a> {
             timeout_seconds,
             heartbeat_seconds,
             role_arn: role_arn.clone(),
+            serial: Some(attempt.serial),
         };
         self.record_task(node, resource, TaskStep::Scheduled(Box::new(scheduled)));
         node.phase = Phase::Calling(Box::new(OpenCall {

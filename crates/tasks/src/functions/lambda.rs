@@ -118,7 +118,7 @@ fn names_function(task: &Task) -> bool {
 
 fn origin(task: &Task) -> Origin<'_> {
     let (caller, token) = (&task.execution_arn, task.token.as_deref());
-    Origin { caller, token, client_context: client_context(task) }
+    Origin { caller, token, client_context: client_context(task), kept_in: None }
 }
 
 /// Lambda passes this on only while its caller waits.
@@ -133,9 +133,7 @@ fn is_event(task: &Task) -> bool {
 }
 
 async fn run(function: &Arc<Function>, task: &Task, event: String, log: &CallLog) -> Invoked {
-    let invoked = function.reserve().await.invoke(event, origin(task)).await;
-    log.add(&invoked.log);
-    invoked
+    function.reserve().await.invoke(event, Origin { kept_in: Some(log), ..origin(task) }).await
 }
 
 /// Under `aws-sdk` the payload stays text, and a function's error is part of a successful call.

@@ -2,6 +2,7 @@
 
 use std::io::{self, PipeWriter};
 
+use dandori_engine::CallLog;
 use tokio::net::unix::pipe::Receiver;
 
 /// Longer lines are cut. Splitting them could log a task token in two halves that escape masking.
@@ -30,6 +31,8 @@ pub struct Origin<'a> {
     pub token: Option<&'a str>,
     /// What the caller says of itself to the handler, as JSON in Base64.
     pub client_context: Option<&'a str>,
+    /// Gets the end of the log, even if the call is dropped.
+    pub kept_in: Option<&'a CallLog>,
 }
 
 impl<'a> Log<'a> {
@@ -40,7 +43,7 @@ impl<'a> Log<'a> {
     /// Files an unfinished last line, and returns the end of the log.
     pub fn close(mut self) -> String {
         self.flush();
-        std::mem::take(&mut self.tail)
+        self.tail.clone()
     }
 
     /// Says something of Dandori's own about the call.
@@ -75,6 +78,15 @@ impl<'a> Log<'a> {
         self.tail.push('\n');
         let excess = self.tail.len().saturating_sub(TAIL_BYTES);
         self.tail.drain(..self.tail.ceil_char_boundary(excess));
+    }
+}
+
+impl Drop for Log<'_> {
+    fn drop(&mut self) {
+        self.flush();
+        if let Some(kept) = self.origin.kept_in {
+            kept.add(&self.tail);
+        }
     }
 }
 

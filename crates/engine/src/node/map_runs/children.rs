@@ -100,13 +100,16 @@ impl Node {
         let Some(run) = self.memory.runs.all.get_mut(&id).filter(may_start) else { return false };
         let Some(template) = run.template.clone() else { return false };
         let Some(Child { input, items, cursor }) = run.read_ahead.pop_front() else { return false };
+        let first_item = cursor.taken.checked_sub(items);
         run.progress.cursor = cursor;
         run.progress.children.running += 1;
         run.progress.items.running += items;
         self.change_run(id);
 
         let mut origin = Origin { input, ..template.origin.clone() };
-        origin.child_of.iter_mut().for_each(|child_of| child_of.items = items);
+        if let Some(child_of) = &mut origin.child_of {
+            (child_of.first_item, child_of.items) = (first_item, items);
+        }
         let kind = if template.express { Kind::Express } else { Kind::Standard };
         let mut entry = self.new_entry(id.partition(), kind, None, origin);
         (entry.row.run, entry.row.listed) = (Some(id), Time(0));

@@ -43,7 +43,7 @@ layout!(Scheduled {
     1: region,
     2: timeout_seconds,
     3: heartbeat_seconds,
-    4: role_arn
+    4: role_arn; 5: serial
 });
 variants!(IterationStep { 0: Started {}, 1: Succeeded {}, 2: Failed {}, 3: Aborted {} });
 variants!(MapRunStep {
