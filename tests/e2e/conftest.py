@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -56,8 +57,9 @@ def free_port():
 class Server:
     """`dandori serve`, run in `folder` (so that its dandori.toml counts) on `folder/data`."""
 
-    def __init__(self, folder, args, env, verb="serve", binary=BINARY):
+    def __init__(self, folder, args, env, verb="serve", binary=BINARY, trust=None):
         self.verb, self.binary = verb, binary
+        self.trust = trust and str(trust)  # The certificate of a server that has TLS.
         self.folder, self.args, self.env = folder, [str(arg) for arg in args], env or {}
         self.data, self.log = folder / "data", folder / "serve.log"
         self.port, self.names = 0, itertools.count()
@@ -94,6 +96,7 @@ class Server:
         return boto3.client(
             "stepfunctions",
             endpoint_url=self.url,
+            verify=self.trust,
             aws_access_key_id=self.key_id(key),
             aws_secret_access_key=key,
             config=Config(retries={"total_max_attempts": 1}, read_timeout=70, **options),
@@ -110,8 +113,9 @@ class Server:
         usual = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
         headers = {name: value for name, value in (usual | (headers or {})).items() if value}
         request = urllib.request.Request(self.url + path, body, headers, method=method)
+        tls = self.trust and ssl.create_default_context(cafile=self.trust)
         try:
-            response = urllib.request.urlopen(request, timeout=70)
+            response = urllib.request.urlopen(request, timeout=70, context=tls)
         except urllib.error.HTTPError as refusal:
             response = refusal
         with response:
@@ -221,6 +225,51 @@ def serve(tmp_path):
 def server(serve):
     """A server with the default settings."""
     return serve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from browsing import chromium
+
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens a page for each user. An error in its script fails the test."""
+    from browsing import open_page
+
+    pages, faults = [], []
+
+    def new():
+        pages.append(open_page(browser, faults))
+        return pages[-1]
+
+    yield new
+    for page in pages:
+        page.close()
+    assert not faults
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture(scope="module")
+def site(request, tmp_path_factory):
+    """Two nodes, `site.nodes`, on one PostgreSQL and over TLS, which a module's tests share.
+
+    The module's `SITE_FILES` are written beside the configuration, which ends in its `SITE_CONFIG`.
+    """
+    from browsing import Site
+
+    folder = tmp_path_factory.mktemp("site")
+    for name, text in getattr(request.module, "SITE_FILES", {}).items():
+        (folder / name).write_text(text)
+    with Site(folder, getattr(request.module, "SITE_CONFIG", "")) as site:
+        yield site
 
 
 class Moto:

@@ -2,54 +2,17 @@
 
 import json
 import re
-import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
+from browsing import audit, click, expect_status, log_in, visit
 from conftest import eventually
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 MARKUP = "<img src=x onerror=alert(1)>"
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "these tests need chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-
-
-@pytest.fixture
-def page(browser):
-    page, faults = browser.new_page(), []
-
-    def note(message):
-        # A refusal that a test provokes is logged as a failed load.
-        if message.type == "error" and "status of 4" not in message.text:
-            faults.append(message.text)
-
-    page.on("console", note)
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    yield page
-    page.close()
-    assert not faults
 
 
 @pytest.fixture(scope="module")
@@ -61,30 +24,6 @@ def demo(binary, tmp_path_factory):
         links = (re.search(r"http://\S+key=\S+", line) for line in process.stdout)
         yield next(filter(None, links)).group()
         process.kill()
-
-
-def log_in(page, server):
-    page.goto((server.data / "console.url").read_text().strip())
-
-
-def visit(page, server, path, **query):
-    page.goto(f"{server.url}{path}?{urlencode(query)}")
-
-
-def click(page, name, role="link"):
-    page.get_by_role(role, name=name, exact=True).first.click()
-
-
-def expect_status(page, status):
-    expect(page.locator("#heading .badge").first).to_have_text(status)
-
-
-def audit(page, theme="light"):
-    page.emulate_media(color_scheme=theme)
-    page.evaluate(AXE.read_text())
-    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-    serious = [finding for finding in found if finding["impact"] in ("serious", "critical")]
-    assert not [(finding["id"], finding["nodes"][0]["html"]) for finding in serious]
 
 
 def test_log_in_create_run_and_watch(page, server):

@@ -6,8 +6,8 @@ import shutil
 import time
 
 import pytest
+from browsing import audit, click, log_in, visit
 from playwright.sync_api import expect
-from test_console import audit, browser, click, log_in, page, visit  # noqa: F401
 
 CONFIG = '[catalog]\nrefresh = "off"\nfolders = ["."]\nsync_folders = ["copies"]\n'
 

@@ -24,4 +24,4 @@ mod page;
 mod parts;
 pub mod workflows;
 
-pub use self::page::{Page, Viewer, logged_out, notice};
+pub use self::page::{Page, Viewer, confirmation, logged_out, notice};

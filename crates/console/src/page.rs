@@ -21,27 +21,39 @@ pub(crate) enum Section {
     Catalog,
 }
 
+/// How often a browser asks for a page whose subject is under way, in milliseconds.
+const LIVE_MS: u32 = 750;
+/// And for one whose subject is at rest, but could be changed from elsewhere.
+const WATCHED_MS: u32 = 3_000;
+
 /// A page, less its frame.
 pub struct Page {
     pub(crate) title: String,
     pub(crate) section: Option<Section>,
-    /// Whether the browser should keep asking for it.
-    pub(crate) live: bool,
+    /// How often the browser should ask for it again, in milliseconds.
+    pub(crate) live: Option<u32>,
+    /// Where the top bar's link to its own section leads, if that should keep a choice made here.
+    pub(crate) home: Option<String>,
     pub(crate) body: Markup,
 }
 
 impl Page {
     pub(crate) fn new(section: Section, title: impl Into<String>, body: Markup) -> Self {
-        Self { title: title.into(), section: Some(section), live: false, body }
+        Self { title: title.into(), section: Some(section), live: None, home: None, body }
     }
 
     pub(crate) fn live(self, live: bool) -> Self {
-        Self { live, ..self }
+        Self { live: live.then_some(LIVE_MS), ..self }
+    }
+
+    /// Has a page that is not live look for changes now and then.
+    pub(crate) fn watched(self, watched: bool) -> Self {
+        Self { live: self.live.or(watched.then_some(WATCHED_MS)), ..self }
     }
 
     /// The whole HTML document.
     pub fn render(self) -> String {
-        let [style, script, icon] = &*assets::ALL;
+        let icon = assets::ICON.path();
         let sections = [
             (Section::Workflows, "Workflows", link::WORKFLOWS),
             (Section::Executions, "Executions", link::EXECUTIONS),
@@ -52,23 +64,26 @@ impl Page {
             html lang="en" {
                 head {
                     (describe(&self.title))
-                    link rel="icon" href=(icon.path);
-                    link rel="stylesheet" href=(style.path);
-                    script src=(script.path) {}
+                    link rel="icon" href=(icon);
+                    link rel="stylesheet" href=(assets::STYLE.path());
+                    script src=(assets::THEME.path()) {}
+                    // A page that showed before its scripts had run could be used without them.
+                    @for module in assets::MODULES { script type="module" blocking="render" src=(module.path()) {} }
                 }
                 body {
                     header.top { div {
                         a.skip href="#main" { "Skip to content" }
-                        a.brand href="/" aria-label="Dandori" { img src=(icon.path) alt="" width="24" height="24"; span { "Dandori" } }
+                        a.brand href="/" aria-label="Dandori" { img src=(icon) alt="" width="24" height="24"; span { "Dandori" } }
                         nav aria-label="Sections" {
                             @for (section, name, href) in sections {
-                                a href=(href) aria-current=[(self.section == Some(section)).then_some("page")] { (name) }
+                                @let is_current = self.section == Some(section);
+                                a href=(self.home.as_deref().filter(|_| is_current).unwrap_or(href)) aria-current=[is_current.then_some("page")] { (name) }
                             }
                         }
                         @if self.section != Some(Section::Catalog) { a #freshness href=(link::DATASETS) data-from=(link::FRESHNESS) hidden {} }
                         button #theme .square type="button" aria-label="Switch between light and dark" { (Glyph::Theme) }
                     } }
-                    main #main tabindex="-1" data-live[self.live] { (self.body) }
+                    main #main tabindex="-1" data-live=[self.live] { (self.body) }
                     div #notice popover="manual" role="alert" {}
                 }
             }
@@ -79,7 +94,6 @@ impl Page {
 
 /// What a browser that is not logged in sees. It may load no file, so its style is inline.
 pub fn logged_out(key_is_wrong: bool) -> String {
-    let [style, _, icon] = &*assets::ALL;
     let advice = html! {
         @if key_is_wrong { p { "That link's key is not one of this server's." } }
         p { "Open the link that " code { "dandori serve" } " or " code { "dandori demo" } " printed as it started. It is also in the file " code { "console.url" } " in the server's data folder." }
@@ -89,9 +103,9 @@ pub fn logged_out(key_is_wrong: bool) -> String {
     let document = html! {
         (DOCTYPE)
         html lang="en" {
-            head { (describe("Log in")) link rel="icon" href="data:,"; style { (PreEscaped(&style.text)) } }
+            head { (describe("Log in")) link rel="icon" href="data:,"; style { (PreEscaped(assets::STYLE.text)) } }
             body {
-                header.top { div { span.brand { (PreEscaped(&icon.text)) "Dandori" } } }
+                header.top { div { span.brand { (PreEscaped(assets::ICON.text)) "Dandori" } } }
                 main { h1.unseen { "Log in" } section.card { (parts::empty("Log in to use the console", advice)) } }
             }
         }
@@ -110,12 +124,21 @@ fn describe(title: &str) -> Markup {
 /// Why a request came to nothing. The script shows `message` in place, keeping what was typed.
 pub fn notice(title: &str, message: &str) -> Page {
     let advice = html! {
-        p #problem { (message) }
+        p #message { (message) }
         .row {
             a.button href=(link::WORKFLOWS) { "Go to workflows" }
             a.button href=(link::DATASETS) { "Go to datasets" }
         }
     };
+    bare(title, advice)
+}
+
+/// What a form has done. The script goes straight on to `address`, and shows `message` there.
+pub fn confirmation(message: &str, address: &str) -> Page {
+    bare("Done", html! { p #message { (message) } a #onward .button href=(address) { "Go on" } })
+}
+
+fn bare(title: &str, advice: Markup) -> Page {
     let body = html! { h1.unseen { "Notice" } section.card { (parts::empty(title, advice)) } };
-    Page { title: title.into(), section: None, live: false, body }
+    Page { title: title.into(), section: None, live: None, home: None, body }
 }

@@ -88,6 +88,7 @@ pub fn page(viewer: Viewer, query: &Query, answers: &Answers) -> Page {
     };
     Page::new(Section::Executions, &summary.name, body)
         .live(matches!(summary.status, Status::Running | Status::PendingRedrive))
+        .watched(summary.status != Status::Succeeded)
 }
 
 /// The ARN of the machine, without the label that a Map Run's child has.

@@ -33,7 +33,7 @@ pub fn page(draft: &Draft, review: &Machine) -> Page {
     let title = if draft.arn.is_some() { "Edit workflow" } else { "New workflow" };
     let body = html! {
         (parts::heading(&trail, title, html! {}, html! {}))
-        form #editor .stack method="post" action=(link::EDITOR) {
+        form #editor .stack method="post" action=(link::EDITOR) data-preview=(link::PREVIEW) {
             .filters {
                 @if let Some(arn) = &draft.arn {
                     input type="hidden" name="arn" value=(arn);

@@ -56,7 +56,7 @@ pub(super) async fn save(State(app): State<App>, Fields(mut draft): Fields<Draft
                 .await?
         }
     };
-    reply::go_to(&link::workflow(&saved.arn))
+    reply::done(&link::workflow(&saved.arn), "Saved.")
 }
 
 /// What the validator makes of a draft.

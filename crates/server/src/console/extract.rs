@@ -37,10 +37,47 @@ pub(super) async fn pairs(request: Request, app: &App) -> Result<Vec<(String, St
     Ok(all.filter(|(_, value)| !value.is_empty()).collect())
 }
 
+/// Only a value that is refused as it stands is tidied, since in a name every character counts.
 pub(super) fn decode<T: DeserializeOwned>(pairs: &[(String, String)]) -> Result<T, Problem> {
-    let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-    let fields = serde_html_form::Deserializer::from_bytes(encoded.as_bytes());
-    serde_path_to_error::deserialize(fields).map_err(Problem::invalid)
+    let mut fields = pairs.to_vec();
+    let mut tidied = Vec::new();
+    loop {
+        fields.retain(|(_, value)| !value.is_empty());
+        let filled = form_urlencoded::Serializer::new(String::new()).extend_pairs(&fields).finish();
+        let form = serde_html_form::Deserializer::from_bytes(filled.as_bytes());
+        let refusal = match serde_path_to_error::deserialize(form) {
+            Ok(request) => return Ok(request),
+            Err(refusal) => refusal,
+        };
+        let culprit = refusal.path().to_string();
+        let Some((name, value)) = fields.iter_mut().find(|(name, _)| *name == culprit) else {
+            return Err(Problem::invalid(refusal));
+        };
+        if tidied.contains(&culprit) {
+            return Err(Problem::invalid(explain(name, value, &refusal.inner().to_string())));
+        }
+        *value = tidy(value);
+        tidied.push(culprit);
+    }
+}
+
+/// A number without the spaces, percent sign and thousands' commas that people write it with.
+fn tidy(value: &str) -> String {
+    let value = value.trim().trim_end_matches('%').trim_end();
+    let digits = |group: &str| group.bytes().take_while(u8::is_ascii_digit).count();
+    // In `1,5` and `0,500` the comma may be a decimal one.
+    let has_thousands =
+        !value.starts_with('0') && value.split(',').skip(1).all(|group| digits(group) == 3);
+    if has_thousands { value.replace(',', "") } else { value.to_owned() }
+}
+
+fn explain(name: &str, value: &str, reason: &str) -> String {
+    let name = name.replace('_', " ");
+    match reason {
+        "invalid digit found in string" => format!("{name}: {value:?} is not a whole number"),
+        "invalid float literal" => format!("{name}: {value:?} is not a number"),
+        _ => format!("{name}: {reason}"),
+    }
 }
 
 /// Who is asking, and when.
@@ -52,5 +89,33 @@ impl FromRequestParts<App> for Who {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
         let can_write = parts.extensions.get::<Role>() == Some(&Role::Admin);
         Ok(Self(Viewer { now: app.engine.now().to_datetime(), can_write }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    struct Form {
+        name: Option<String>,
+        min_objects: Option<u64>,
+        headroom: Option<f64>,
+    }
+
+    fn read(encoded: &[u8]) -> Result<Form, String> {
+        let pairs = Vec::from_iter(form_urlencoded::parse(encoded).into_owned());
+        decode(&pairs).map_err(|problem| problem.message().to_owned())
+    }
+
+    #[test]
+    fn takes_numbers_as_people_write_them_and_names_as_they_are() {
+        let form = read(b"name=1,000+&min_objects=1,000,000+&headroom=10+%25");
+        let (name, min_objects) = (Some("1,000 ".into()), Some(1_000_000));
+        assert_eq!(form, Ok(Form { name, min_objects, headroom: Some(10.0) }));
+        assert_eq!(read(b"min_objects=+").unwrap().min_objects, None);
+        assert_eq!(read(b"headroom=1,5").unwrap_err(), r#"headroom: "1,5" is not a number"#);
+        let refusal = read(b"min_objects=many").unwrap_err();
+        assert_eq!(refusal, r#"min objects: "many" is not a whole number"#);
     }
 }

@@ -50,12 +50,12 @@ pub(crate) fn router() -> Router<App> {
         .route(link::SOURCES, get(catalog::sources).post(actions::add_source))
         .route(link::FRESHNESS, get(catalog::freshness))
         .route(link::REFRESH, post(actions::refresh));
-    let with_assets = assets::ALL.iter().fold(pages, |router, asset| {
+    let with_assets = assets::all().fold(pages, |router, asset| {
         let headers = [
             (CONTENT_TYPE, asset.media_type),
             (CACHE_CONTROL, "private, max-age=31536000, immutable"),
         ];
-        router.route(&asset.path, get((headers, asset.text.as_str())))
+        router.route(&asset.path(), get((headers, asset.text)))
     });
     let missing =
         async || reply::Problem::new(StatusCode::NOT_FOUND, "There is no page at this address.");

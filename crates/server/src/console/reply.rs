@@ -4,8 +4,12 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use dandori_catalog::questions;
 use dandori_console::Page;
+use dandori_engine::Code;
 
 use crate::rest;
+
+const NAME_RULE: &str = "A name has 1 to 80 characters, with no spaces and none of \
+                         < > { } [ ] ? * \" # % \\ ^ | ~ ` $ & , ; : /";
 
 /// A page, a redirection, or the reason for neither.
 pub(super) type Reply = Result<Response, Problem>;
@@ -17,6 +21,11 @@ pub(super) fn show(page: Page) -> Reply {
 /// The answer to a form that was accepted.
 pub(super) fn go_to(address: &str) -> Reply {
     Ok(Redirect::to(address).into_response())
+}
+
+/// The same, with a sentence that the page at `address` shows once.
+pub(super) fn done(address: &str, message: &str) -> Reply {
+    show(dandori_console::confirmation(message, address))
 }
 
 /// Runs work that a large definition or history could make slow, off the threads that serve requests.
@@ -42,6 +51,15 @@ impl Problem {
     pub fn invalid(message: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Answers with the page that `frame` puts around the message, such as one that keeps its tabs.
+    pub fn within(self, frame: impl FnOnce(&str) -> Page) -> Response {
+        (self.status, Html(frame(self.message()).render())).into_response()
+    }
 }
 
 impl From<rest::Error> for Problem {
@@ -52,7 +70,14 @@ impl From<rest::Error> for Problem {
 
 impl From<dandori_engine::Error> for Problem {
     fn from(error: dandori_engine::Error) -> Self {
-        rest::Error::from(error).into()
+        let is_name =
+            matches!(error, dandori_engine::Error::Refused { code: Code::InvalidName, .. });
+        let mut problem = Self::from(rest::Error::from(error));
+        if is_name {
+            // AWS's wording, which the API keeps, does not give the rule.
+            problem.message = format!("{}. {NAME_RULE}", problem.message);
+        }
+        problem
     }
 }
 
@@ -69,6 +94,6 @@ impl IntoResponse for Problem {
             status if status.is_server_error() => "Something went wrong on the server",
             _ => "That cannot be done",
         };
-        (self.status, Html(dandori_console::notice(title, &self.message).render())).into_response()
+        self.within(|message| dandori_console::notice(title, message))
     }
 }
