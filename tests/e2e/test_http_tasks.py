@@ -22,7 +22,7 @@ class Handler(BaseHTTPRequestHandler):
         status = int(query.get("status", 200))
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply = {"method": self.command, "query": query, "headers": headers, "body": body}
-        reply["target"] = self.path
+        reply["target"], site.last = self.path, reply
         if url.path == "/token":
             site.token = f"token-{len(site.paths)}"
             reply = {"access_token": site.token, "expires_in": 3600}
@@ -119,15 +119,15 @@ def invoke(server, site):
     return call
 
 
-def test_a_request_merges_the_task_and_its_connection(invoke):
+def test_a_request_merges_the_task_and_its_connection(invoke, site):
     result = invoke("basic", "/", "POST", RequestBody={"a": [1], "tenant": "theirs"})
     assert (result["StatusCode"], result["StatusText"]) == (200, "OK")
     assert result["Headers"]["content-type"] == ["application/json"]
-    seen = result["ResponseBody"]
+    seen = site.last
     assert seen["headers"]["authorization"] == f"Basic {base64.b64encode(b'ann:pw').decode()}"
     assert json.loads(seen["body"]) == {"a": [1], "tenant": "ours"}
 
-    seen = invoke(
+    invoke(
         "key",
         "/?a=1",
         "POST",
@@ -135,7 +135,8 @@ def test_a_request_merges_the_task_and_its_connection(invoke):
         Headers={"X-Api-Key": "mine", "X-Trace": 5},
         RequestBody={"tags": ["a", "b"]},
         Transform={"RequestBodyEncoding": "URL_ENCODED"},
-    )["ResponseBody"]
+    )
+    seen = site.last
     assert seen["query"] == {"a": "1", "b": "x y", "signature": "s3cret"}
     assert (seen["headers"]["x-api-key"], seen["headers"]["x-trace"]) == ("k3y", "5")
     assert parse_qsl(seen["body"]) == [("tags[0]", "a"), ("tags[1]", "b")]

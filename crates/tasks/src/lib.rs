@@ -23,6 +23,7 @@ pub mod functions;
 pub mod http;
 mod live;
 pub mod markers;
+mod mask;
 mod mocks;
 pub mod objects;
 mod own_api;
@@ -34,10 +35,11 @@ use dandori_asl::Failure;
 use serde_json::Value;
 
 pub use self::live::Live;
+pub use self::mask::Mask;
 pub use self::mocks::Mocks;
 pub use self::own_api::OwnApi;
 pub use self::router::{ItemRouter, Router};
-pub use self::setting::{ConfigError, Secret};
+pub use self::setting::{ConfigError, Secret, duration};
 
 /// A failure made of outside text, cut to the lengths that Step Functions holds.
 fn bounded_failure(error: &str, cause: &str) -> Failure {

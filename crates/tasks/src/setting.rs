@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use url::Url;
 
 /// A section of the configuration file that cannot work.
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +16,7 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
-    pub(crate) fn new(section: String, problem: impl Into<String>) -> Self {
+    pub fn new(section: String, problem: impl Into<String>) -> Self {
         Self { section, problem: problem.into() }
     }
 }
@@ -25,7 +26,11 @@ impl ConfigError {
 #[serde(untagged, deny_unknown_fields, expecting = "expected a string or { env = \"NAME\" }")]
 pub enum Secret {
     Text(String),
-    Variable { env: String },
+    Variable {
+        env: String,
+        /// Whether it is hidden in all that comes back, or in nothing. See [`crate::Mask`].
+        secret: Option<bool>,
+    },
 }
 
 impl Secret {
@@ -33,10 +38,17 @@ impl Secret {
     pub fn reveal(&self) -> Result<String, String> {
         match self {
             Self::Text(text) => Ok(text.clone()),
-            Self::Variable { env } => {
+            Self::Variable { env, .. } => {
                 std::env::var(env).map_err(|_| format!("the environment variable {env} is not set"))
             }
         }
+    }
+
+    /// The value as a web address. A refusal does not quote it.
+    pub fn reveal_url(&self) -> Result<Url, String> {
+        let url = Url::parse(&self.reveal()?).ok();
+        url.filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| "`url` must be a URL that starts with https:// or http://".to_owned())
     }
 }
 
@@ -47,7 +59,7 @@ impl fmt::Debug for Secret {
 }
 
 /// Reads a number of seconds or text such as `"5m"`, above zero and at most a year.
-pub(crate) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     const YEAR: Duration = Duration::from_secs(366 * 86_400);
 
     #[derive(Deserialize)]

@@ -5,6 +5,8 @@ use std::io::{self, PipeWriter};
 use dandori_engine::CallLog;
 use tokio::net::unix::pipe::Receiver;
 
+use crate::Mask;
+
 /// Longer lines are cut. Splitting them could log a task token in two halves that escape masking.
 const MAX_LINE_BYTES: usize = 256 * 1024;
 /// As much as Lambda returns for `LogType: Tail`.
@@ -18,6 +20,7 @@ pub(super) struct Log<'a> {
     function: &'a str,
     request_id: &'a str,
     origin: Origin<'a>,
+    mask: &'a Mask,
     unfinished: Vec<u8>,
     tail: String,
 }
@@ -36,8 +39,8 @@ pub struct Origin<'a> {
 }
 
 impl<'a> Log<'a> {
-    pub fn new(function: &'a str, request_id: &'a str, origin: Origin<'a>) -> Self {
-        Self { function, request_id, origin, unfinished: Vec::new(), tail: String::new() }
+    pub fn new(function: &'a str, request_id: &'a str, origin: Origin<'a>, mask: &'a Mask) -> Self {
+        Self { function, request_id, origin, mask, unfinished: Vec::new(), tail: String::new() }
     }
 
     /// Files an unfinished last line, and returns the end of the log.
@@ -66,7 +69,7 @@ impl<'a> Log<'a> {
             return;
         }
         let text = String::from_utf8_lossy(self.unfinished.trim_ascii_end());
-        let mut line = text.replace(|c: char| c.is_control() && c != '\t', " ");
+        let mut line = self.mask.text(&text).replace(|c: char| c.is_control() && c != '\t', " ");
         if let Some(token) = self.origin.token {
             line = line.replace(token, "<task token>");
         }
@@ -138,7 +141,9 @@ mod tests {
 
     #[test]
     fn the_tail_is_bounded_and_holds_no_token_or_escape() {
-        let mut log = Log::new("f", "1", Origin { token: Some("s3cret"), ..Origin::default() });
+        let (origin, mask) =
+            (Origin { token: Some("s3cret"), ..Origin::default() }, Mask::default());
+        let mut log = Log::new("f", "1", origin, &mask);
         log.write("é".repeat(200_000).as_bytes());
         log.write(b"\n\x1b[2Jtoken s3");
         log.write(b"cret");

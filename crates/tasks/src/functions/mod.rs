@@ -31,7 +31,7 @@ use self::launch::Launch;
 use self::log::Log;
 pub use self::log::Origin;
 use self::pool::Pool;
-use crate::ConfigError;
+use crate::{ConfigError, Mask};
 
 /// The most that is read from a function. The execution's own limit may be lower.
 const MAX_RESULT_BYTES: usize = Limits::RELAXED.payload_bytes;
@@ -82,6 +82,7 @@ pub struct Function {
     idempotent: bool,
     config: FunctionConfig,
     launch: Launch,
+    mask: Mask,
     slots: Arc<Semaphore>,
     pool: Pool,
 }
@@ -132,6 +133,7 @@ impl Function {
             idempotent: config.idempotent,
             config: config.clone(),
             launch: Launch::new(name, config, base, host).map_err(invalid)?,
+            mask: Mask::of_variables(&config.env),
             slots: Arc::new(Semaphore::new(config.concurrency.get().into())),
             pool: Pool::default(),
         }))
@@ -147,7 +149,7 @@ impl Function {
 impl Slot {
     /// Calls the function with the JSON text `event`. Dropping the future kills its process.
     pub async fn invoke(self, event: String, origin: Origin<'_>) -> Invoked {
-        let Function { name, arn, timeout, launch, pool, .. } = &*self.function;
+        let Function { name, arn, timeout, launch, mask, pool, .. } = &*self.function;
         let request_id = uuid::Uuid::new_v4().to_string();
         let invocation = Invocation {
             request_id,
@@ -156,7 +158,7 @@ impl Slot {
             client_context: origin.client_context.and_then(runtime_api::client_context_header),
             timeout: *timeout,
         };
-        let mut log = Log::new(name, &invocation.request_id, origin);
+        let mut log = Log::new(name, &invocation.request_id, origin, mask);
         let started = Instant::now();
         // Boxed, or every call that still waits for its slot would take their room.
         let result = match launch.runtime {
@@ -168,7 +170,8 @@ impl Slot {
         let log = log.close();
         let result = result
             .and_then(|result| parse(&result))
-            .map_err(|fault| fault.into_failure(&invocation.request_id, &log));
+            .map(|result| mask.result(result))
+            .map_err(|fault| mask.failure(fault.into_failure(&invocation.request_id, &log)));
         Invoked { request_id: invocation.request_id, result, log }
     }
 }

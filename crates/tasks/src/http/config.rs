@@ -13,7 +13,10 @@ use crate::setting::{self, Secret};
 #[serde(deny_unknown_fields)]
 pub struct ConnectionConfig {
     /// `api.example.com`, `*.example.com:8443`, or `http://127.0.0.1:9000` for plain HTTP.
+    #[serde(default)]
     pub hosts: Vec<String>,
+    /// Where every request goes, in place of its task's `ApiEndpoint`.
+    pub url: Option<Secret>,
     pub auth: Option<Auth>,
     /// Added to every request, replacing the task's own of the same name; so are `query` and `body`.
     #[serde(default)]

@@ -9,7 +9,7 @@ pub(super) struct Hosts(Vec<Url>);
 impl Hosts {
     pub fn parse(entries: &[String]) -> Result<Self, String> {
         if entries.is_empty() {
-            return Err("`hosts` must name at least one host".to_owned());
+            return Err("`hosts` must name at least one host, unless there is a `url`".to_owned());
         }
         entries.iter().map(|entry| parse(entry)).collect::<Result<_, _>>().map(Self)
     }

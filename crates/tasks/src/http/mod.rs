@@ -20,6 +20,7 @@ use serde_json::{Map, Value, json};
 
 pub use self::config::{Auth, ConnectionConfig};
 use self::connection::Connection;
+pub use self::request::header;
 use self::request::{Additions, Parameters};
 use crate::{ConfigError, bounded_failure};
 
@@ -58,14 +59,14 @@ impl Connections {
             let cause = format!("The HTTP Task '{}' is not valid: {problem}", task.call.state);
             bounded_failure("States.Runtime", &cause)
         };
-        let parameters = Parameters::deserialize(task.call.parameters.value())
+        let mut parameters = Parameters::deserialize(task.call.parameters.value())
             .map_err(|error| invalid(error.to_string()))?;
         let name = parameters.connection();
         let connection = self.by_name.get(name).ok_or_else(|| {
             let cause = format!("The configuration file has no [connections.{name}]");
             bounded_failure("Events.ConnectionResource.ResourceNotFound", &cause)
         })?;
-        if !connection.hosts.allow(&parameters.api_endpoint) {
+        if connection.url.is_none() && !connection.hosts.allow(&parameters.api_endpoint) {
             let origin = parameters.api_endpoint.origin().ascii_serialization();
             let cause = format!("{origin} is not among the `hosts` of [connections.{name}]");
             return Err(bounded_failure("States.Http.AccessDenied", &cause));
@@ -78,10 +79,21 @@ impl Connections {
                 .map_err(invalid)?;
             notes.insert("request".into(), trace::request(&shown));
         }
+        if let Some(url) = &connection.url {
+            parameters.api_endpoint = url.clone();
+        }
         let request =
             parameters.into_request(&connection.additions, self.payload_bytes).map_err(invalid)?;
-        let response = connection.send(request).await?;
-        Ok(Reply::Returned(result(response, notes).await?.into()))
+        let mut mask = connection.mask();
+        let outcome = match connection.send(request, &mut mask).await {
+            Ok(response) => result(response, notes.as_deref_mut()).await,
+            Err(failure) => Err(failure),
+        };
+        if let Some(response) = notes.and_then(|notes| notes.get_mut("response")) {
+            mask.hide_in(response);
+        }
+        let result = outcome.map_err(|failure| mask.failure(failure))?;
+        Ok(Reply::Returned(mask.result(result.into())))
     }
 }
 
@@ -169,7 +181,7 @@ fn socket_failure(error: reqwest::Error) -> Failure {
 }
 
 /// The error with all its causes, but not the URL, whose query may hold a connection's secret.
-fn describe(error: reqwest::Error) -> String {
+pub fn describe(error: reqwest::Error) -> String {
     let error: &dyn Error = &error.without_url();
     let causes = std::iter::successors(Some(error), |&error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")

@@ -168,7 +168,7 @@ fn headers(given: &Map<String, Value>) -> Result<HeaderMap, String> {
 }
 
 /// Checks a header, without quoting a value that may be secret.
-pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
     let header = name.parse().ok().zip(value.parse().ok());
     header.ok_or_else(|| format!("the header {name:?} has a character that HTTP does not allow"))
 }
