@@ -34,6 +34,7 @@ pub struct Config {
     pub functions: BTreeMap<String, dandori_tasks::functions::FunctionConfig>,
     pub connections: BTreeMap<String, dandori_tasks::http::ConnectionConfig>,
     pub triggers: Vec<dandori_tasks::triggers::TriggerConfig>,
+    pub notifications: Vec<dandori_alerts::NotificationConfig>,
     pub aws: dandori_tasks::aws::Config,
     pub catalog: dandori_catalog::questions::Settings,
 }

@@ -33,6 +33,7 @@ mod message;
 mod model;
 mod names;
 mod node;
+pub mod notices;
 mod polling;
 mod programs;
 mod queries;

@@ -1,10 +1,13 @@
 //! The requests that the engine takes and the answers that it gives.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use dandori_asl::{Failure, Payload};
 use dandori_interpreter::{Attempt, Event, Limits, Timestamp};
 pub use dandori_store::Status;
+
+use crate::notices::Audience;
 
 /// How an engine behaves.
 #[derive(Clone, Debug)]
@@ -20,6 +23,10 @@ pub struct Options {
     /// How long closed executions are kept.
     pub standard_retention: Duration,
     pub express_retention: Duration,
+    /// Whether executions that fail or time out are logged.
+    pub logs_failures: bool,
+    /// Who gets notices of executions that end.
+    pub audience: Option<Arc<dyn Audience>>,
 }
 
 impl Default for Options {
@@ -33,6 +40,8 @@ impl Default for Options {
             seed: None,
             standard_retention: Duration::from_secs(90 * 86_400),
             express_retention: Duration::from_secs(86_400),
+            logs_failures: false,
+            audience: None,
         }
     }
 }

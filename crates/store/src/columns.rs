@@ -56,6 +56,8 @@ numbers! {
     Ticket;
     /// A row of the inbox. Each node's positions are a range of their own, and rise.
     Position;
+    /// A notification that waits for its receiver.
+    NoticeId;
     /// Milliseconds since the Unix epoch.
     Time;
 }

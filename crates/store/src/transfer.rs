@@ -70,6 +70,7 @@ pub fn copy(from: &Store, to: &Store) -> Result<()> {
             &[position.into(), address.into(), record.into()],
         )?;
     }
+    source.copy_notices(&mut target)?;
     target.commit()
 }
 

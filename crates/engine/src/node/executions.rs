@@ -227,8 +227,7 @@ impl Node {
         entry.row.status = status;
         entry.label_failure();
         self.set_status(entry, known, status);
-        metrics::counter!("dandori_executions_closed_total", "status" => status.as_str())
-            .increment(1);
+        self.announce_end(entry);
         self.tell_watchers_of_end(entry.id());
         self.tell_parent_of_end(entry);
         self.count_child(entry, Status::Running, status);

@@ -10,6 +10,7 @@
 //! 4. If a commit or a lookup fails, call [`Node::fail`] and begin again. All that a node holds is a
 //!    copy of what is stored or a request not yet answered, so it can always forget it.
 
+mod announce;
 mod attempts;
 mod burst;
 mod cache;
@@ -60,6 +61,7 @@ pub(crate) struct Node {
     /// Calls that may be stored as sent, but were never made because their commit seemed to fail.
     never_left: HashSet<Ticket>,
     suspects: damage::Suspects,
+    meters: announce::Meters,
 }
 
 /// What is only true while every turn commits and no partition moves.
@@ -91,6 +93,7 @@ impl Node {
             forwarded: HashMap::default(),
             never_left: HashSet::default(),
             suspects: damage::Suspects::default(),
+            meters: announce::Meters::default(),
         }
     }
 

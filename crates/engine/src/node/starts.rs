@@ -218,7 +218,7 @@ impl Node {
 
     /// Starts a new execution. If its first burst ends it, its row is written just once.
     pub(super) fn create(&mut self, entry: Entry, program: Arc<Program>) {
-        metrics::counter!("dandori_executions_started_total").increment(1);
+        self.announce_start(&entry);
         let edits = self.context.programs.edits();
         // If that is not known, the execution enters no state until it has been loaded afresh.
         let missing = self.context.programs.known_missing_activities(&program);

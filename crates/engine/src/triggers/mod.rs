@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub use self::schedule::Schedule;
-use crate::{Code, Engine, Error, Result, Start};
+use crate::{Code, Engine, Error, Options, Result, Start};
 
 const KIND: &str = "trigger";
 /// The subject that marks a trigger's first start, and that a schedule keeps its time in.
@@ -58,6 +58,28 @@ pub struct Event {
     pub detail: Value,
 }
 
+impl Event {
+    /// The event as EventBridge delivers it. Its id is made from `namespace` and its identity.
+    pub fn envelope(&self, namespace: &str, options: &Options) -> Value {
+        json!({
+            "version": "0",
+            "id": event_id(namespace, &self.identity).to_string(),
+            "detail-type": self.detail_type,
+            "source": self.source,
+            "account": options.account,
+            "time": self.time.to_rfc3339_opts(SecondsFormat::Secs, true),
+            "region": options.region,
+            "resources": [self.resource],
+            "detail": self.detail,
+        })
+    }
+}
+
+fn event_id(namespace: &str, identity: &str) -> uuid::Uuid {
+    let digest = Sha256::digest(format!("{namespace}/{identity}"));
+    uuid::Builder::from_random_bytes(std::array::from_fn(|index| digest[index])).into_uuid()
+}
+
 #[derive(Default, Serialize, Deserialize)]
 struct Subject {
     handled: Option<String>,
@@ -93,29 +115,13 @@ impl Trigger {
 
     /// Starts the event's execution, unless it exists.
     pub async fn fire(&self, event: Event) -> Result<()> {
-        let options = self.engine.options();
-        let envelope = json!({
-                "version": "0",
-                "id": self.event_id(&event.identity).to_string(),
-                "detail-type": event.detail_type,
-                "source": event.source,
-                "account": options.account,
-                "time": event.time.to_rfc3339_opts(SecondsFormat::Secs, true),
-                "region": options.region,
-                "resources": [event.resource],
-                "detail": event.detail,
-        });
-        self.start(&event.identity, envelope).await
-    }
-
-    fn event_id(&self, identity: &str) -> uuid::Uuid {
-        let digest = Sha256::digest(format!("{}/{identity}", self.id));
-        uuid::Builder::from_random_bytes(std::array::from_fn(|index| digest[index])).into_uuid()
+        self.start(&event.identity, event.envelope(&self.id, self.engine.options())).await
     }
 
     /// [`Self::fire`] for an event that has a shape of its own.
     pub async fn start(&self, identity: &str, event: Value) -> Result<()> {
-        let (id, input) = (self.event_id(identity), self.input.clone().unwrap_or(event.into()));
+        let id = event_id(&self.id, identity);
+        let input = self.input.clone().unwrap_or(event.into());
         let label: String = self.name.replace(':', "-").chars().take(40).collect();
         let name = Some(format!("{label}-{id}"));
         match self.engine.start(Start { name, ..Start::new(&self.machine_arn, input) }).await {
@@ -227,7 +233,7 @@ impl Trigger {
         let Some(time) = schedule.due(last, now) else {
             return Ok(schedule.next(last).map(|next| (next - now).to_std().unwrap_or_default()));
         };
-        let crate::Options { region, account, .. } = self.engine.options();
+        let Options { region, account, .. } = self.engine.options();
         let version = time.to_rfc3339();
         let event = Event {
             identity: self.identity_of_tick(time, now).await?,

@@ -11,6 +11,7 @@ mod inbox;
 mod listings;
 mod map_runs;
 mod nodes;
+mod notices;
 mod timers;
 mod whole;
 
@@ -22,6 +23,7 @@ pub(crate) use history::PAYLOADS;
 pub use inbox::MailRow;
 pub use listings::{Filter, Group, Listing, Records};
 pub use map_runs::MapRunRow;
+pub use notices::NoticeRow;
 pub use whole::{Footprint, WholeExecution};
 
 /// The least text that is greater than everything which starts with `prefix`.

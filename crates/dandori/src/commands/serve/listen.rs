@@ -130,6 +130,16 @@ impl Door {
         self.access.clone()
     }
 
+    /// Where people elsewhere reach the server, as far as its settings tell.
+    pub fn public_url(&self, settings: &Settings) -> String {
+        let port = self.url.rsplit(':').next().unwrap_or_default();
+        match settings.hosts.first() {
+            Some(host) if settings.behind_proxy => format!("https://{host}"),
+            Some(host) if settings.tls.is_some() => format!("https://{host}:{port}"),
+            _ => self.url.clone(),
+        }
+    }
+
     /// Reads the keys and certificates again, and changes nothing yet.
     pub fn prepare(&self, settings: &Settings) -> anyhow::Result<(Locks, Option<Key>)> {
         let key =

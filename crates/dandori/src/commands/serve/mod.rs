@@ -4,6 +4,7 @@ mod listen;
 mod session;
 
 use anyhow::Context as _;
+use dandori_alerts::Notifier;
 use dandori_server::Settings;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -78,7 +79,8 @@ pub fn run(Args { options }: Args, context: &Context) -> anyhow::Result<Verdict>
         Some(url) => StoreChoice::Database(url),
         None => StoreChoice::Folder(context.data_dir()?),
     };
-    let site = Site::new(Purpose::Serve, options.flags.clone(), config, None)?;
+    let mut site = Site::new(Purpose::Serve, options.flags.clone(), config, None)?;
+    site.settings.logs_failures = true;
     context.block_on(async {
         let mut hangups = signal(SignalKind::hangup())?;
         let reload_on_hangup = async |mut session: Session<'_>| {
@@ -103,7 +105,7 @@ pub fn run(Args { options }: Args, context: &Context) -> anyhow::Result<Verdict>
 pub async fn host(
     context: &Context,
     options: &Options,
-    site: Site,
+    mut site: Site,
     store: StoreChoice,
     app: Option<Entry>,
     meanwhile: impl AsyncFnOnce(Session<'_>),
@@ -114,12 +116,15 @@ pub async fn host(
     let workload = session::read_workload(config, app.as_ref(), &site)?;
     let listener = Listener::bind(context, &settings, !options.no_auth).await?;
     let door = listener.door(&site.settings.region);
+    let notifier = Notifier::new(&config.notifications)?;
+    site.settings.audience = Some(notifier.audience());
     let wanted =
         wiring::Options { store, access: Some(door.access()), ..wiring::Options::default() };
     let parts = Parts::build(context, site, &workload, wanted).await?;
     let served = async {
         parts.engine.check_region_and_account().await.context(OTHER_REGION)?;
-        let session = Session::start(&parts, door, options, config, (app, workload)).await?;
+        let session =
+            Session::start(&parts, door, options, config, (app, workload), notifier).await?;
         listener.serve(&parts, meanwhile(session)).await
     }
     .await;

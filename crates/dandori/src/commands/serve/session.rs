@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use dandori_alerts::{Notifier, Receivers};
 use dandori_engine::Engine;
 
 use super::listen::Door;
@@ -9,11 +10,12 @@ use crate::config::Config;
 use crate::deployment::{Deployment, Entry, Report, Workload};
 use crate::wiring::{Parts, Site};
 
-/// Dropping this stops the triggers.
+/// Dropping this stops the triggers and the notifications.
 pub struct Session<'a> {
     parts: &'a Parts,
     deployment: Deployment<'a>,
     door: Door,
+    notifier: Notifier,
     options: &'a super::Options,
     /// The configuration that the server started with.
     first: &'a Config,
@@ -45,13 +47,16 @@ impl<'a> Session<'a> {
         options: &'a super::Options,
         config: &'a Config,
         (app, workload): (Option<Entry>, Workload),
+        mut notifier: Notifier,
     ) -> anyhow::Result<Self> {
         let mut deployment = Deployment::new(parts);
         let report = deployment.apply(config, &workload).await?;
         let (refresh, catalog) = (config.catalog.refresh.as_deref(), parts.app.catalog.clone());
         deployment.triggers.refresh_catalog(refresh, parts.engine.clone(), catalog)?;
+        let console = door.public_url(&options.settings(config));
+        notifier.deliver(&parts.engine, &parts.app.catalog, &console);
         let files = files_of(config, &workload);
-        Ok(Self { parts, deployment, door, options, first: config, app, files, report })
+        Ok(Self { parts, deployment, door, notifier, options, first: config, app, files, report })
     }
 
     /// Reads everything again, and tells what is new. After an error all goes on as it was.
@@ -62,9 +67,14 @@ impl<'a> Session<'a> {
             let workload = read_workload(&config, self.app.as_ref(), site)?;
             anyhow::Ok((config, workload))
         })?;
-        let locks = self.door.prepare(&self.options.settings(&config))?;
+        let settings = self.options.settings(&config);
+        let locks = self.door.prepare(&settings)?;
+        let receivers = Receivers::new(&config.notifications)?;
         let report = self.deployment.apply(&config, &workload).await?;
         self.door.change_locks(locks)?;
+        self.notifier.replace(receivers);
+        let console = self.door.public_url(&settings);
+        self.notifier.deliver(&self.parts.engine, &self.parts.app.catalog, &console);
         for key in config.needs_restart_after(first) {
             tracing::warn!("the change to {key} takes effect at the next start");
         }
