@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import (
+    access,
     apps,
     authoring,
     catalog,
@@ -37,6 +38,7 @@ USUAL = {
     "postgres": peers.POSTGRES,
     "throughput": throughput.TABLE,
     "neighbours": neighbours.TABLE,
+    "access": access.TABLE,
     "distance": distance.TABLE,
     "workflows": workflows.TABLE,
     "items": items.TABLE,

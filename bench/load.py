@@ -48,7 +48,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Load:
-    """`loadgen/src/jobs.rs` and `run.rs` explain the fields."""
+    """`loadgen/src/jobs.rs`, `run.rs` and `sign.rs` explain the fields."""
 
     mode: Literal["start", "execute", "wait", "work", "post"]
     address: str
@@ -59,14 +59,15 @@ class Load:
     seconds: int = ENDLESS
     count: int = ENDLESS
     interval_ms: int = 0
+    signing: str = ""
 
     @contextmanager
     def running(self) -> Iterator[subprocess.Popen[str]]:
         text = json.dumps(self.input, separators=(",", ":"))
         numbers = map(str, (self.clients, self.seconds, self.count, self.interval_ms))
         command = [str(loadgen()), self.mode, self.address, self.target, *numbers, self.expected]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+        pipe, env = subprocess.PIPE, {"SIGNING": self.signing}
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env) as process:
             try:
                 assert process.stdin
                 process.stdin.write(text if self.mode in ("wait", "post") else json.dumps(text))

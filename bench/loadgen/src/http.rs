@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 pub struct Client<'a> {
-    address: &'a str,
+    pub address: &'a str,
     timeout: Duration,
     connection: Option<BufReader<TcpStream>>,
 }

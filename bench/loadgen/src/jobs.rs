@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::http::Client;
+use crate::sign::SIGNER;
 
 const LONGEST_POLL_PAUSE: Duration = Duration::from_millis(100);
 const JSON: &str = "Content-Type: application/json\r\n";
@@ -111,9 +112,12 @@ impl Job<'_> {
 }
 
 fn call(client: &mut Client, operation: &str, request: &str) -> io::Result<String> {
-    let headers = format!(
+    let mut headers = format!(
         "Content-Type: application/x-amz-json-1.0\r\nX-Amz-Target: AWSStepFunctions.{operation}\r\n"
     );
+    if let Some(signer) = &*SIGNER {
+        headers += &signer.headers(client.address, operation, request);
+    }
     client.post("/", &headers, request)
 }
 

@@ -12,6 +12,7 @@ mod delay;
 mod http;
 mod jobs;
 mod run;
+mod sign;
 
 use std::io::{self, Error};
 use std::time::Duration;

@@ -10,8 +10,9 @@ use crate::{assets, link, parts};
 #[derive(Clone, Copy, Debug)]
 pub struct Viewer {
     pub now: DateTime<Utc>,
-    /// False for a read-only key, which is shown no control that it cannot use.
+    /// Whether they may start, stop and so on. Nobody is shown a control that their role cannot use.
     pub can_write: bool,
+    pub is_admin: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

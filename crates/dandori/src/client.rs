@@ -38,7 +38,7 @@ pub struct Client {
 
 impl Client {
     /// A client of `--server`, or else of the server that runs on the data folder. The key is
-    /// `DANDORI_KEY`, or else the data folder's.
+    /// `DANDORI_KEY`, or else the one that a server takes from variables, or else the data folder's.
     pub fn new(context: &Context) -> anyhow::Result<Self> {
         let data = context.data_dir()?;
         let url = context.server.clone();
@@ -50,7 +50,7 @@ impl Client {
         };
         let key = match std::env::var("DANDORI_KEY") {
             Ok(secret) => Some(Key::new(&secret).context("DANDORI_KEY is not a key")?),
-            Err(_) => Key::read(&data.join(auth::KEY_FILE)).ok(),
+            Err(_) => Key::from_variables()?.or_else(|| Key::read(&data.join(auth::KEY_FILE)).ok()),
         };
         let mut http = reqwest::Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)

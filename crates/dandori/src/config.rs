@@ -52,6 +52,7 @@ pub struct Workflows {
     /// How long closed executions are kept.
     pub standard_retention: Option<Span>,
     pub express_retention: Option<Span>,
+    pub audit_retention: Option<Span>,
 }
 
 /// Which bounds executions are held to.
@@ -123,7 +124,7 @@ impl Config {
 
     /// The keys that differ from those of `earlier`, and that only a start reads.
     pub fn needs_restart_after(&self, earlier: &Self) -> Vec<String> {
-        const RELOADED: [&str; 4] = ["keys", "tls", "hosts", "mock_config"];
+        const RELOADED: [&str; 5] = ["keys", "sign_in", "tls", "hosts", "mock_config"];
         let mut keys = Vec::new();
         for section in ["server", "workflows", "catalog"] {
             let table = |config: &Self| config.written.as_ref()?.get(section)?.as_table().cloned();

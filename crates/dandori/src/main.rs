@@ -71,6 +71,8 @@ enum Command {
     Machines(commands::machines::Args),
     /// Start, inspect, stop and redrive executions on a server
     Executions(commands::executions::Args),
+    /// List who changed what on a server, and who was refused
+    Audit(commands::audit::Args),
     /// Serve an activity with a configured function
     Worker(commands::worker::Args),
     /// Refresh and question the dataset catalog
@@ -110,6 +112,7 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Verdict> {
         Command::Deploy(args) => commands::deploy::run(args, context),
         Command::Machines(args) => commands::machines::run(args, context),
         Command::Executions(args) => commands::executions::run(args, context),
+        Command::Audit(args) => commands::audit::run(args, context),
         Command::Worker(args) => commands::worker::run(args, context),
         Command::Catalog(args) => commands::catalog::run(args, context),
         Command::Store(args) => commands::store::run(args, context),

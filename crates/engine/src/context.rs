@@ -7,6 +7,7 @@ use dandori_store::Store;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use crate::access::Auditor;
 use crate::programs::Programs;
 use crate::token::Tokens;
 use crate::{Documents, Options, Result, Tasks};
@@ -16,6 +17,7 @@ pub(crate) struct Context {
     pub tasks: Arc<dyn Tasks>,
     pub tokens: Tokens,
     pub programs: Programs,
+    pub auditor: Auditor,
     /// Whether other nodes may use the store too.
     pub is_shared: bool,
 }
@@ -31,6 +33,6 @@ impl Context {
         let tokens = Tokens::load(&mut Documents::new(&mut db, Timestamp::default()), secret)?;
         db.commit()?;
         let (programs, is_shared) = (Programs::default(), store.is_shared());
-        Ok(Self { options, tasks, tokens, programs, is_shared })
+        Ok(Self { options, tasks, tokens, programs, auditor: Auditor::default(), is_shared })
     }
 }

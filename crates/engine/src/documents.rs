@@ -10,10 +10,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::access::AccessScope;
 use crate::recent::RowChanges;
 use crate::{Error, Result, names};
 
-/// The store's documents, inside one [`crate::Engine::edit`] or [`crate::Engine::view`].
+/// The store's documents, inside one [`crate::Engine::edit`] or [`crate::Engine::view`]. Those whose key
+/// is an ARN outside the caller's scope are refused, and left out of listings.
 pub struct Documents<'a> {
     pub(crate) db: &'a mut Session,
     now: Timestamp,
@@ -21,11 +23,28 @@ pub struct Documents<'a> {
     seen: HashMap<(String, String), String>,
     pub(crate) has_changed: bool,
     pub(crate) rows: RowChanges,
+    pub(crate) scope: AccessScope,
+    /// The ARN that was changed last, which the audit trail names.
+    pub(crate) subject: Option<String>,
 }
 
 impl<'a> Documents<'a> {
     pub(crate) fn new(db: &'a mut Session, now: Timestamp) -> Self {
-        Self { db, now, seen: HashMap::default(), has_changed: false, rows: RowChanges::default() }
+        let (seen, rows, scope) = Default::default();
+        Self { db, now, seen, has_changed: false, rows, scope, subject: None }
+    }
+
+    pub(crate) fn within(self, scope: AccessScope) -> Self {
+        Self { scope, ..self }
+    }
+
+    fn set(&mut self, kind: &str, key: &str, body: Option<&str>) -> Result<()> {
+        self.scope.check_owned(key)?;
+        self.has_changed = true;
+        if key.starts_with("arn:") {
+            self.subject = Some(key.to_owned());
+        }
+        Ok(self.db.set_document(kind, key, body)?)
     }
 
     /// The engine's time.
@@ -35,6 +54,7 @@ impl<'a> Documents<'a> {
 
     /// The document of this kind and key.
     pub fn get<T: DeserializeOwned>(&mut self, kind: &str, key: &str) -> Result<Option<T>> {
+        self.scope.check(key)?;
         let Some(body) = self.db.document(kind, key)? else { return Ok(None) };
         let value = parse(&body)?;
         self.seen.insert((kind.to_owned(), key.to_owned()), body);
@@ -52,15 +72,13 @@ impl<'a> Documents<'a> {
                 fields.entry(name).or_insert(field);
             }
         }
-        self.has_changed = true;
-        Ok(self.db.set_document(kind, key, Some(&value.to_string()))?)
+        self.set(kind, key, Some(&value.to_string()))
     }
 
     /// Deletes a document, if it exists.
     pub fn delete(&mut self, kind: &str, key: &str) -> Result<()> {
         self.seen.remove(&(kind.to_owned(), key.to_owned()));
-        self.has_changed = true;
-        Ok(self.db.set_document(kind, key, None)?)
+        self.set(kind, key, None)
     }
 
     /// The first documents, by key, whose keys have `prefix` and come after `after`. A damaged one
@@ -72,13 +90,14 @@ impl<'a> Documents<'a> {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Vec<(String, T)>> {
+        self.scope.check(prefix)?;
         let (mut found, mut after) = (Vec::new(), after.map(str::to_owned));
         loop {
             let wanted = limit - found.len();
             let page = self.db.documents(kind, prefix, after.as_deref(), wanted)?;
             let is_last = page.len() < wanted;
             after = page.last().map(|(key, _)| key.clone());
-            for (key, body) in page {
+            for (key, body) in page.into_iter().filter(|(key, _)| self.scope.owns(key)) {
                 match body.map_err(Error::from).and_then(|body| parse(&body)) {
                     Ok(value) => found.push((key, value)),
                     Err(error) => tracing::error!(kind, key, %error, "left out of a listing"),

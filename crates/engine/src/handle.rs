@@ -1,6 +1,6 @@
 //! The engine as its callers see it, and the requests that change something.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use dandori_asl::{Failure, Payload};
@@ -8,6 +8,7 @@ use dandori_interpreter::{Signal, Timestamp};
 use dandori_store::{ExecutionId, Group, Kind, Listing, Store};
 use tokio::sync::oneshot;
 
+use crate::access::{self, Actor, Note};
 use crate::message::{Answer, Command, Launch, Order, Request};
 use crate::runtime::{self, Input, Shared};
 use crate::{
@@ -20,7 +21,11 @@ pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A running engine. Clones are cheap, and the engine stops with the last of them.
 #[derive(Clone)]
-pub struct Engine(pub(crate) Arc<Owner>);
+pub struct Engine {
+    pub(crate) owner: Arc<Owner>,
+    /// On whose behalf it acts, unless that is the server's own.
+    pub(crate) actor: Option<Arc<Actor>>,
+}
 
 pub(crate) struct Owner(Arc<Shared>);
 
@@ -38,14 +43,20 @@ impl Engine {
         items: Arc<dyn Items>,
         options: Options,
     ) -> Result<Self> {
-        let engine = Self(Arc::new(Owner(runtime::start(store, tasks, items, options)?)));
-        tokio::spawn(runtime::finish_deletions(Arc::downgrade(&engine.0)));
-        tokio::spawn(crate::listing::label_old_failures(Arc::downgrade(&engine.0)));
-        Ok(engine)
+        let owner = Arc::new(Owner(runtime::start(store, tasks, items, options)?));
+        tokio::spawn(runtime::finish_deletions(Arc::downgrade(&owner)));
+        tokio::spawn(access::tend_audit(Arc::downgrade(&owner)));
+        tokio::spawn(crate::listing::label_old_failures(Arc::downgrade(&owner)));
+        Ok(Self { owner, actor: None })
+    }
+
+    /// A handle for background work, unless the engine is gone.
+    pub(crate) fn of(owner: &Weak<Owner>) -> Option<Self> {
+        owner.upgrade().map(|owner| Self { owner, actor: None })
     }
 
     pub(crate) fn shared(&self) -> &Arc<Shared> {
-        &self.0.0
+        &self.owner.0
     }
 
     /// What it was opened with.
@@ -115,6 +126,7 @@ impl Engine {
     async fn launch(&self, start: Start, synchronous: bool) -> Result<Started> {
         let Start { machine_arn, name, input, trace_header } = start;
         let shared = self.shared();
+        self.scope().check(&machine_arn)?;
         let _waiting = shared.throttle.admit(&machine_arn)?;
         let limit = self.options().limits.payload_bytes;
         if input.size() > limit {
@@ -124,7 +136,7 @@ impl Engine {
             return Err(Error::refused(Code::ValidationException, message));
         }
         let launch = Launch { machine_arn, name, input, trace_header, synchronous, parent: None };
-        match shared.request(Request::Start(Box::new(launch))).await? {
+        match self.request(Request::Start(Box::new(launch)), "").await? {
             Answer::Started { arn, started } => Ok(Started { arn, started }),
             _ => Err(shared.interruption()),
         }
@@ -133,7 +145,9 @@ impl Engine {
     /// Aborts an execution, and returns when it closed, which may have been earlier.
     pub async fn stop(&self, arn: &str, failure: Failure) -> Result<Timestamp> {
         let execution = self.find(arn).await?.id();
-        self.order(execution, Order::Signal(Signal::Stop(failure))).await?;
+        if self.order(execution, Order::Signal(Signal::Stop(failure))).await?.is_some() {
+            self.log_change(arn);
+        }
         Ok(self.find(arn).await?.summary().stopped.unwrap_or_else(|| self.now()))
     }
 
@@ -142,19 +156,22 @@ impl Engine {
     pub async fn redrive(&self, arn: &str, client_token: Option<String>) -> Result<Timestamp> {
         let execution = self.find(arn).await?.id();
         let redriven = self.order(execution, Order::Redrive { client_token }).await?;
-        redriven.ok_or_else(|| Error::no_execution(arn))
+        redriven.inspect(|_| self.log_change(arn)).ok_or_else(|| Error::no_execution(arn))
     }
 
     /// Answers a task token.
     pub async fn complete_task(&self, token: &str, result: Result<Payload, Failure>) -> Result<()> {
         let (execution, attempt) = self.shared().context.tokens.verify(token)?;
+        self.check_task(execution, attempt).await?;
         self.signal_task(execution, Signal::Completed { attempt, result }).await
     }
 
     /// Says that the work behind a task token is still going on.
     pub async fn heartbeat(&self, token: &str) -> Result<()> {
         let (execution, attempt) = self.shared().context.tokens.verify(token)?;
-        self.signal_task(execution, Signal::Heartbeat { attempt }).await
+        self.check_task(execution, attempt).await?;
+        // A heartbeat is not worth an entry in the audit trail.
+        self.acting_for_itself().signal_task(execution, Signal::Heartbeat { attempt }).await
     }
 
     async fn signal_task(&self, execution: ExecutionId, signal: Signal) -> Result<()> {
@@ -169,14 +186,16 @@ impl Engine {
         execution: ExecutionId,
         order: Order,
     ) -> Result<Option<Timestamp>> {
-        let answer = self.shared().request(Request::Execution(execution, order)).await?;
+        let answer = self.request(Request::Execution(execution, order), "").await?;
         Ok(if let Answer::Done(at) = answer { Some(at) } else { None })
     }
 
     /// Changes the settings of a running Map Run.
     pub async fn update_map_run(&self, arn: &str, settings: MapRunSettings) -> Result<()> {
         let run = self.find_map_run(arn).await?.id;
-        self.shared().request(Request::UpdateMapRun(run, settings)).await.map(drop)
+        self.request(Request::UpdateMapRun(run, settings), arn).await?;
+        self.log_change(arn);
+        Ok(())
     }
 
     /// Changes documents atomically, one edit at a time across all nodes. An error undoes the
@@ -208,14 +227,19 @@ impl Engine {
         &self,
         edit: impl FnOnce(&mut Documents<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (shared, now) = (self.shared().clone(), self.now());
+        let (engine, now) = (self.clone(), self.now());
         let editing = tokio::task::spawn_blocking(move || {
+            let shared = engine.shared();
             let mut db = shared.store.write()?;
             db.lock_documents()?;
-            let mut documents = Documents::new(&mut db, now);
+            let mut documents = Documents::new(&mut db, now).within(engine.scope().clone());
             let value = edit(&mut documents)?;
-            let rows = std::mem::take(&mut documents.rows);
+            let (rows, subject) = (std::mem::take(&mut documents.rows), documents.subject.take());
+            if let (Some(actor), Some(arn)) = (&engine.actor, &subject) {
+                db.append_audit(shared.context.auditor.change(Note::of(actor, arn, ""), now))?;
+            }
             shared.recent.around(rows, || Ok(db.commit()?))?;
+            subject.inspect(|arn| engine.log_change(arn));
             Ok(value)
         });
         editing.await?
@@ -226,7 +250,7 @@ impl Engine {
         &self,
         view: impl FnOnce(&mut Documents<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let now = self.now();
-        self.shared().read(move |db| view(&mut Documents::new(db, now))).await
+        let (now, scope) = (self.now(), self.scope().clone());
+        self.shared().read(move |db| view(&mut Documents::new(db, now).within(scope))).await
     }
 }

@@ -18,6 +18,7 @@
 //! turns commands into changes to commit and actions to take afterwards. So a simulator can drive
 //! it, and `runtime` drives it for real. The glossary is in `docs/architecture.md`.
 
+pub mod access;
 mod clock;
 mod cluster;
 mod context;

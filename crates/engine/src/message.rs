@@ -7,6 +7,7 @@ use dandori_interpreter::{Attempt, Signal, Timestamp};
 use dandori_store::{Changes, ExecutionId, MapRunId, NodeId, Ticket};
 use tokio::sync::oneshot;
 
+use crate::access::{AccessScope, Note};
 use crate::lookup::{Found, Lookup};
 use crate::node::Job;
 use crate::programs::Program;
@@ -20,6 +21,8 @@ pub(crate) type Responder = oneshot::Sender<Result<Answer>>;
 /// An input to a node.
 pub(crate) enum Command {
     Request(Request, Responder),
+    /// The same, with the entry that the audit trail gets if it is carried out.
+    Audited(Request, Box<Note>, Responder),
     /// A worker waits for an activity task, until it withdraws.
     Poll {
         activity: String,
@@ -55,6 +58,8 @@ pub(crate) enum Command {
 pub(crate) struct Poller {
     pub id: u64,
     pub worker: Option<String>,
+    /// It is given only the tasks of these machines.
+    pub scope: AccessScope,
     pub responder: Responder,
 }
 

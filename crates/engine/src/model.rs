@@ -27,6 +27,8 @@ pub struct Options {
     pub logs_failures: bool,
     /// Who gets notices of executions that end.
     pub audience: Option<Arc<dyn Audience>>,
+    /// How long the audit trail is kept.
+    pub audit_retention: Duration,
 }
 
 impl Default for Options {
@@ -42,6 +44,7 @@ impl Default for Options {
             express_retention: Duration::from_secs(86_400),
             logs_failures: false,
             audience: None,
+            audit_retention: Duration::from_secs(400 * 86_400),
         }
     }
 }

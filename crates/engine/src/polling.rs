@@ -21,6 +21,7 @@ impl Engine {
         worker: Option<String>,
         wait: Duration,
     ) -> Result<Option<ActivityTask>> {
+        self.scope().check(activity)?;
         self.require_activity(activity).await?;
         let shared = self.shared();
         let deadline = Instant::now() + wait;
@@ -67,7 +68,7 @@ impl Engine {
         let (shared, id) = (self.shared(), rand::random());
         let mut answer = std::pin::pin!(shared.ask(|responder| Command::Poll {
             activity: activity.to_owned(),
-            poller: Poller { id, worker: worker.clone(), responder },
+            poller: Poller { id, worker: worker.clone(), scope: self.scope().clone(), responder },
         }));
         let early = tokio::select! {
             biased;
@@ -94,10 +95,13 @@ impl Engine {
         if others == Partitions::default() || !shared.store.is_shared() {
             return Ok(Answer::Stale);
         }
-        let activity = activity.to_owned();
+        let (activity, scope) = (activity.to_owned(), self.scope().clone());
         let candidates = shared.read(move |db| {
             let mut queues = db.queues(&activity)?;
-            queues.retain(|queue| names::queue_parts(queue).0 == activity);
+            queues.retain(|queue| {
+                let (pool, share) = names::queue_parts(queue);
+                pool == activity && scope.has_machine(share)
+            });
             // Queues are tried in a random order, and some hold only this node's tasks.
             while !queues.is_empty() {
                 let queue = queues.swap_remove(rand::random_range(0..queues.len()));

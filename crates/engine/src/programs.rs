@@ -12,6 +12,7 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use crate::access::AccessScope;
 use crate::generations::Generations;
 use crate::registry::{self, Route};
 use crate::stored::Origin;
@@ -46,6 +47,7 @@ pub(crate) struct Program {
     pub definition: Arc<Definition>,
     pub role_arn: Arc<str>,
     pub express: bool,
+    pub scope: AccessScope,
     /// The ARNs of the activities that it names.
     activities: Vec<Arc<str>>,
     /// Whether its latest burst took long, which its size alone cannot foretell.
@@ -76,6 +78,7 @@ impl Program {
             definition: Arc::new(definition),
             role_arn: role_arn.into(),
             express,
+            scope: AccessScope::default(),
             activities,
             was_slow: false.into(),
             threads: Semaphore::new(*CORES),
@@ -170,7 +173,7 @@ impl Programs {
         let stored = registry::revision(&mut documents(db), revision)?;
         let program =
             Program::compile(&stored.definition, edition, &stored.role_arn, stored.express)?;
-        let program = Arc::new(program);
+        let program = Arc::new(Program { scope: stored.scope, ..program });
         self.compiled.lock().put(key, program.clone(), program.size);
         Ok(program)
     }

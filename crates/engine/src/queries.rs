@@ -24,6 +24,7 @@ impl Engine {
         arn: &str,
         work: fn(&mut Session, &str, &Options) -> Result<T>,
     ) -> Result<T> {
+        self.scope().check(arn)?;
         let store = &self.shared().store;
         if !store.is_shared()
             && let Some(mut db) = store.try_read()
@@ -40,12 +41,14 @@ impl Engine {
         arn: &str,
         work: impl FnOnce(&mut Session, Entry) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.scope().check(arn)?;
         let (arn, context) = (arn.to_owned(), self.shared().context.clone());
         let find = move |db: &mut Session| Entry::find(db, &arn, &context.options);
         self.shared().read(move |db| find(db).and_then(|entry| work(db, entry))).await
     }
 
     pub(crate) async fn find(&self, arn: &str) -> Result<Arc<Entry>> {
+        self.scope().check(arn)?;
         match self.shared().recent.get(arn) {
             Some(entry) => Ok(entry),
             None => self.look_up(arn, Entry::find).await.map(Arc::new),

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
+use crate::access::AccessScope;
+
 /// Everything that a Task state can call, bar activities and nested executions, which the engine
 /// serves itself unless they are mocked.
 #[async_trait]
@@ -68,6 +70,8 @@ pub struct Task {
     pub test_case: Option<String>,
     /// The token that answers a `.waitForTaskToken` call, to be kept out of logs.
     pub token: Option<String>,
+    /// What it may touch if it calls this server.
+    pub scope: AccessScope,
 }
 
 /// The machine in whose name something outside is called.

@@ -85,6 +85,7 @@ impl StateTester {
             machine_name: MACHINE_NAME.to_owned(),
             test_case: None,
             token: None,
+            scope: engine.scope().clone(),
         };
         let limit = timeout_seconds.map_or(TIMEOUT, Duration::from_secs).min(TIMEOUT);
         match tokio::time::timeout(limit, self.tasks.trace(&task, trace)).await {

@@ -8,7 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::auth::{Guard, Key, Role};
+use crate::auth::{Grant, Guard, Holder, Key, Proxy};
 use crate::{Settings, StartError, Tls};
 
 /// A cheap handle. Each request is judged by the keys of the moment, on an old connection too.
@@ -29,7 +29,10 @@ impl Access {
 
     /// No key is good.
     pub(crate) fn closed() -> Self {
-        Self::of(Locks { guard: Guard::new(Some(Vec::new()), &Settings::default()), tls: None })
+        Self::of(Locks {
+            guard: Guard::new(Some(Vec::new()), None, &Settings::default()),
+            tls: None,
+        })
     }
 
     fn of(locks: Locks) -> Self {
@@ -48,24 +51,38 @@ impl Access {
         Locks::read(settings, key)
     }
 
-    pub fn replace(&self, locks: Locks) {
-        *self.0.write() = Arc::new(locks);
+    pub fn replace(&self, mut locks: Locks) {
+        let mut current = self.0.write();
+        locks.guard.succeed(&current.guard);
+        *current = Arc::new(locks);
     }
 }
 
 impl Locks {
     fn read(settings: &Settings, key: Option<Key>) -> Result<Self, StartError> {
-        let mut keys = key.map(|key| vec![(key, Role::Admin)]);
-        if let Some(keys) = &mut keys {
-            for extra in &settings.keys {
-                let key = Key::read_or_create(&extra.file)?;
-                tracing::info!(file = %extra.file.display(), id = key.id(), role = ?extra.role, "key");
-                keys.push((key, extra.role));
-            }
-        }
+        let keys = key.map(|key| holders(settings, key)).transpose()?;
+        let sign_in = settings.sign_in.as_ref().filter(|_| keys.is_some());
+        let proxy = sign_in.map(Proxy::read).transpose()?;
         let tls = settings.tls.as_ref().map(acceptor).transpose()?;
-        Ok(Self { guard: Guard::new(keys, settings), tls })
+        Ok(Self { guard: Guard::new(keys, proxy, settings), tls })
     }
+}
+
+fn holders(settings: &Settings, own: Key) -> Result<Vec<Holder>, StartError> {
+    let mut holders = vec![Holder::new("server", own, Grant::ADMIN)];
+    if let Some(key) = Key::from_variables()? {
+        if key.is_short() {
+            tracing::warn!(id = key.id(), "the key from variables is short: use it only for tests");
+        }
+        holders.push(Holder::new("variables", key, Grant::ADMIN));
+    }
+    for extra in &settings.keys {
+        let (key, name) = (Key::read_or_create(&extra.file)?, extra.name());
+        let (file, role) = (extra.file.display(), extra.role.name());
+        tracing::info!(name, %file, id = key.id(), role, "key");
+        holders.push(Holder::new(&name, key, extra.grant()));
+    }
+    Ok(holders)
 }
 
 fn acceptor(tls: &Tls) -> Result<TlsAcceptor, StartError> {

@@ -6,7 +6,7 @@ use dandori_engine::registry::{Change, NewMachine, Publish, Tags};
 use dandori_engine::{Code, Error, Result};
 use parking_lot::RwLock;
 
-use crate::Shared;
+use crate::App;
 use crate::rest::views::{Deploy, Deployed};
 
 /// The machines that the server deploys from its own files, with the file of each. Any other
@@ -31,7 +31,7 @@ impl Owned {
     }
 }
 
-impl Shared {
+impl App {
     /// Creates a machine, or updates the one of that name, whoever owns it.
     pub async fn deploy(&self, request: Deploy) -> Result<Deployed> {
         let Deploy { name, definition, express, role_arn, publish } = request;

@@ -1,6 +1,8 @@
 //! What happens to every request. Step Functions calls take the short way: no router, no layers.
 
+use std::net::IpAddr;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -8,6 +10,7 @@ use axum::body::Body;
 use axum::extract::DefaultBodyLimit;
 use axum::response::{IntoResponse, Response};
 use dandori_asl::sdk;
+use dandori_engine::access::Actor;
 use futures::future::AbortHandle;
 use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
@@ -17,11 +20,11 @@ use hyper::body::Incoming;
 use tokio::time::timeout;
 use tower::ServiceExt;
 
-use crate::auth::{Guard, Role};
+use crate::auth::{self, Guard, NO_KEY, OnlyRead, Principal, Rule, Visit};
 use crate::bodies::{Bodies, Received};
 use crate::functions::{self, FunctionPath};
 use crate::rest::Error;
-use crate::{Access, App, Settings, console, protocol, rest, telemetry, turns};
+use crate::{Access, App, Settings, console, protocol, telemetry, turns};
 
 const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-amzn-requestid");
@@ -34,6 +37,13 @@ const BODY_PER_PAYLOAD: usize = 4;
 /// Clients read nothing until they have sent everything, so this much of a refused body is let in.
 const MAX_DISCARDED_BYTES: usize = 16 << 20;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The connection that a request came over.
+pub(crate) struct Connection {
+    pub peer: IpAddr,
+    /// Drops it, should it stall while it holds memory that others need.
+    pub abort: AbortHandle,
+}
 
 pub(crate) struct Front {
     app: App,
@@ -52,7 +62,7 @@ impl Front {
         function_path: Option<FunctionPath>,
         settings: &Settings,
     ) -> Self {
-        let router = crate::routes().layer(DefaultBodyLimit::disable()).with_state(app.clone());
+        let router = crate::routes().layer(DefaultBodyLimit::disable()).with_state(());
         let operations = protocol::OPERATIONS.into_iter().chain([UNKNOWN_OPERATION, OTHER_ROUTE]);
         let bodies = Bodies::new(settings, app.payload_limit() * BODY_PER_PAYLOAD);
         Self {
@@ -65,7 +75,7 @@ impl Front {
         }
     }
 
-    pub async fn answer(&self, request: Request<Incoming>, connection: &AbortHandle) -> Response {
+    pub async fn answer(&self, request: Request<Incoming>, connection: &Connection) -> Response {
         let began = Instant::now();
         let (head, mut body) = request.into_parts();
         let is_call = head.method == Method::POST && head.uri.path() == "/";
@@ -74,12 +84,13 @@ impl Front {
             let operation = protocol::operation(target.unwrap_or_default());
             let name = *operation.as_ref().unwrap_or(&UNKNOWN_OPERATION);
             let response = aws_response(self.call(operation, &head, &mut body, connection).await);
-            let sent = self.bodies.send(response, sdk::only_reads(name), connection);
+            let sent = self.bodies.send(response, sdk::only_reads(name), &connection.abort);
             (name, sent.unwrap_or_else(|full| aws_response(Err(full))))
         } else {
-            let only_reads = head.method.is_safe() || rest::post_only_reads(head.uri.path());
-            let response = Box::pin(self.route(head, only_reads, &mut body, connection)).await;
-            let sent = self.bodies.send(response, only_reads, connection);
+            let is_safe = head.method.is_safe();
+            let response = Box::pin(self.route(head, &mut body, connection)).await;
+            let only_reads = is_safe || response.extensions().get::<OnlyRead>().is_some();
+            let sent = self.bodies.send(response, only_reads, &connection.abort);
             (OTHER_ROUTE, sent.unwrap_or_else(IntoResponse::into_response))
         };
         if !response.status().is_success() {
@@ -93,47 +104,68 @@ impl Front {
 
     async fn call(
         &self,
-        operation: dandori_engine::Result<&str>,
+        operation: dandori_engine::Result<&'static str>,
         head: &Parts,
         body: &mut Incoming,
-        connection: &AbortHandle,
+        connection: &Connection,
     ) -> Result<Vec<u8>, Error> {
         let guard = &self.access.current().guard;
-        guard.check_site(head)?;
-        if let Some(path) = &self.function_path {
-            path.check(head, operation.is_ok())?;
-        }
-        let (role, body) = match (&self.function_path, &operation) {
-            (Some(path), Ok(operation)) if path.permits(operation) => {
-                (Role::Admin, self.bodies.receive(body, connection).await?)
+        let known = operation.as_ref().ok().copied();
+        let (principal, body) = match self.admit_call(guard, known, head, body, connection).await {
+            Ok(admitted) => admitted,
+            Err(refusal) => {
+                let action = known.unwrap_or(UNKNOWN_OPERATION);
+                Box::pin(self.record_stranger(guard, action, head, connection, &refusal)).await;
+                return Err(refusal);
             }
-            (Some(_), _) if let Err(refusal) = guard.identify(head) => {
-                return Err(functions::needs_key(refusal));
-            }
-            _ => self.admit(guard, head, body, connection).await?,
         };
+        let operation = operation.map_err(Error::from_aws)?;
+        let rule = Rule::of_operation(operation).ok_or_else(auth::no_rule)?;
+        let address = guard.address(connection.peer, head);
+        let visit = Visit::new(self.app.clone(), principal, address, body.bytes.clone());
         let answer = async {
-            let operation = operation?;
-            role.permit(sdk::only_reads(operation))?;
-            let call = protocol::call(&self.app, operation, &body.bytes);
-            match operation {
+            let app = visit.enter(rule)?;
+            let call = protocol::call(&app, operation, &body.bytes);
+            Ok::<_, Error>(match operation {
                 // A buffer that has grown by doubling holds up to twice what is counted; a copy does not.
                 "GetExecutionHistory" => {
-                    turns::with_history(Box::pin(async { Ok(call.await?.as_slice().to_vec()) }))
-                        .await
+                    let copied = async { call.await.map(|json| json.as_slice().to_vec()) };
+                    turns::with_history(Box::pin(copied)).await?
                 }
-                _ => call.await,
-            }
+                _ => call.await?,
+            })
         };
-        answer.await.map_err(Error::from_aws)
+        let answer = answer.await;
+        if let Err(Error { status: StatusCode::FORBIDDEN, message, .. }) = &answer {
+            Box::pin(visit.record_refusal(rule, &head.uri, message)).await;
+        }
+        answer.map_err(Error::with_aws_status)
+    }
+
+    async fn admit_call(
+        &self,
+        guard: &Guard,
+        operation: Option<&str>,
+        head: &Parts,
+        body: &mut Incoming,
+        connection: &Connection,
+    ) -> Result<(Arc<Principal>, Received), Error> {
+        guard.check_site(head)?;
+        if let Some(path) = &self.function_path {
+            path.check(head, operation.is_some())?;
+            if operation.is_some_and(|operation| path.permits(operation)) {
+                return Ok((guard.function(), self.bodies.receive(body, &connection.abort).await?));
+            }
+            guard.identify(head).map_err(functions::needs_key)?;
+        }
+        self.admit(guard, head, body, connection).await
     }
 
     async fn route(
         &self,
         mut head: Parts,
-        only_reads: bool,
         body: &mut Incoming,
-        connection: &AbortHandle,
+        connection: &Connection,
     ) -> Response {
         // Load balancers ask by address and hold no key.
         if head.uri.path() == "/healthz" {
@@ -142,22 +174,26 @@ impl Front {
                 _ => "ok\n".into_response(),
             };
         }
+        let guard = &self.access.current().guard;
         let admitted = async {
-            let guard = &self.access.current().guard;
             guard.check_site(&head)?;
             if let Some(redirect) = guard.sign_in(&head) {
                 return redirect.map(ControlFlow::Break);
             }
-            let (role, body) = self.admit(guard, &head, body, connection).await?;
-            role.permit(only_reads)?;
-            Ok(ControlFlow::Continue((role, body)))
+            self.admit(guard, &head, body, connection).await.map(ControlFlow::Continue)
         };
-        let (role, body) = match admitted.await {
+        let (principal, body) = match admitted.await {
             Ok(ControlFlow::Continue(admitted)) => admitted,
             Ok(ControlFlow::Break(redirect)) => return redirect,
-            Err(refusal) => return console::explain(&head, refusal),
+            Err(refusal) => {
+                self.record_stranger(guard, "SignIn", &head, connection, &refusal).await;
+                return console::explain(&head, refusal);
+            }
         };
-        head.extensions.insert(role);
+        let address = guard.address(connection.peer, &head);
+        let visit = Visit::new(self.app.clone(), principal.clone(), address, body.bytes.clone());
+        head.extensions.insert(visit);
+        head.extensions.insert(principal);
         let reads_history = turns::reads_history(head.uri.path());
         let request = Request::from_parts(head, Body::from(body.bytes.clone()));
         let routed = self.router.clone().oneshot(request);
@@ -173,11 +209,33 @@ impl Front {
         guard: &Guard,
         head: &Parts,
         body: &mut Incoming,
-        connection: &AbortHandle,
-    ) -> Result<(Role, Received), Error> {
+        connection: &Connection,
+    ) -> Result<(Arc<Principal>, Received), Error> {
         let claim = guard.identify(head)?;
-        let body = self.bodies.receive(body, connection).await?;
+        let body = self.bodies.receive(body, &connection.abort).await?;
         Ok((claim.verify(head, &body.bytes)?, body))
+    }
+
+    /// Records a request that did not get in, unless it is just a visit before signing in.
+    async fn record_stranger(
+        &self,
+        guard: &Guard,
+        action: &'static str,
+        head: &Parts,
+        connection: &Connection,
+        refusal: &Error,
+    ) {
+        let is_denied = matches!(refusal.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+        let only_looks = refusal.code == NO_KEY && head.method.is_safe();
+        if !guard.has_keys() || !is_denied || only_looks {
+            return;
+        }
+        let address = Some(guard.address(connection.peer, head));
+        let actor = Actor { address, ..Actor::stranger(action) };
+        // The path of the endpoint for functions is a secret. What follows a full stop is advice.
+        let target = if self.function_path.is_some() { "" } else { head.uri.path() };
+        let reason = refusal.message.split(". ").next().unwrap_or_default();
+        self.app.engine.record_refusal(&actor, target, reason).await;
     }
 }
 

@@ -5,8 +5,8 @@
 
 use http::request::Parts;
 use http::{Method, StatusCode};
-use subtle::ConstantTimeEq;
 
+use crate::auth::{forbidden, same};
 use crate::rest::Error;
 
 const TOKEN_OPERATIONS: [&str; 3] = ["SendTaskSuccess", "SendTaskFailure", "SendTaskHeartbeat"];
@@ -30,9 +30,8 @@ impl FunctionPath {
     /// Refuses whatever does not know the secret, or is meant for another service.
     pub fn check(&self, head: &Parts, is_step_functions: bool) -> Result<(), Error> {
         let first = head.uri.path().split('/').nth(1).unwrap_or_default();
-        if !bool::from(first.as_bytes().ct_eq(self.secret.as_bytes())) {
-            let message = "this address is for the functions that Dandori starts";
-            return Err(Error::new(StatusCode::FORBIDDEN, "AccessDeniedException", message));
+        if !same(&self.secret, first) {
+            return Err(forbidden("this address is for the functions that Dandori starts"));
         }
         if head.method != Method::POST || !is_step_functions {
             let message = "A function called an AWS service, and there is none here. Start an \

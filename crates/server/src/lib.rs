@@ -17,6 +17,7 @@
 //! ```
 
 mod access;
+mod app;
 pub mod auth;
 mod bodies;
 mod buffers;
@@ -34,51 +35,18 @@ mod telemetry;
 mod turns;
 mod wakes;
 
-use std::sync::Arc;
-
-use dandori_asl::Services;
-use dandori_engine::{Code, Engine, Error, ExecutionDetail, Result, Start, StateTester};
-use tokio_util::task::TaskTracker;
-
 pub use self::access::{Access, Locks};
+pub use self::app::{App, Shared};
 pub use self::deploy::Owned;
 pub use self::listener::{Server, StartError};
 pub use self::settings::{ExtraKey, Settings, Tls};
 pub use self::telemetry::record_metrics;
 
-/// What every route works with.
-pub struct Shared {
-    pub engine: Engine,
-    pub catalog: dandori_catalog::questions::Service,
-    pub tester: StateTester,
-    pub services: Arc<dyn Services>,
-    pub owned: Owned,
-    /// Work that only its request would resume, and that a shutdown therefore waits for. Closed
-    /// once the server begins to stop.
-    pub in_flight: TaskTracker,
-}
-
-/// The state of every router.
-pub type App = Arc<Shared>;
-
-impl Shared {
-    fn payload_limit(&self) -> usize {
-        self.engine.options().limits.payload_bytes
-    }
-
-    async fn start_sync(&self, start: Start) -> Result<ExecutionDetail> {
-        let _running = self.in_flight.token();
-        if self.in_flight.is_closed() {
-            return Err(Error::refused(Code::ServiceUnavailable, "the server is shutting down"));
-        }
-        self.engine.start_sync(start).await
-    }
-}
-
 /// Every route but the Step Functions protocol. Requests arrive here already authenticated.
-pub fn routes() -> axum::Router<App> {
+fn routes() -> axum::Router {
     axum::Router::new()
         .merge(telemetry::router())
         .merge(console::router())
         .nest("/api/v1", rest::router())
+        .route_layer(axum::middleware::from_fn(auth::enforce))
 }

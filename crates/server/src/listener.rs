@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use crate::auth::{Key, KeyError};
-use crate::front::Front;
+use crate::front::{Connection, Front};
 use crate::functions::FunctionPath;
 use crate::{Access, App, Settings, wakes};
 
@@ -189,23 +189,26 @@ async fn connect(
     // The kernel drops a client that stops reading its answer.
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience))?;
+    let peer = stream.peer_addr()?.ip().to_canonical();
     match tls {
         Some(tls) => {
-            converse(timeout(patience, tls.accept(stream)).await??, front, watcher, patience).await
+            converse(timeout(patience, tls.accept(stream)).await??, peer, front, watcher, patience)
+                .await
         }
-        None => converse(stream, front, watcher, patience).await,
+        None => converse(stream, peer, front, watcher, patience).await,
     }
 }
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    peer: IpAddr,
     front: &Front,
     watcher: Watcher,
     patience: Duration,
 ) -> io::Result<()> {
-    // With this the connection is dropped if it stalls while holding memory that others need.
-    let (handle, registration) = AbortHandle::new_pair();
-    let service = service_fn(|request| front.answer(request, &handle).map(Ok::<_, Infallible>));
+    let (abort, registration) = AbortHandle::new_pair();
+    let from = Connection { peer, abort };
+    let service = service_fn(|request| front.answer(request, &from).map(Ok::<_, Infallible>));
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(patience)

@@ -4,9 +4,9 @@ use dandori_asl::{Definition, Diagnostic, Severity};
 use dandori_engine::{Code, Error, Result};
 use tokio::task::block_in_place;
 
-use crate::Shared;
+use crate::App;
 
-impl Shared {
+impl App {
     /// Errors and warnings. The API has no field for a suggestion, so each message ends in its own.
     pub(crate) fn service_problems(&self, definition: &Definition) -> Vec<Diagnostic> {
         let mut problems = block_in_place(|| definition.service_problems(&*self.services));

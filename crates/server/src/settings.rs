@@ -4,9 +4,10 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use dandori_engine::access::{AccessScope, Patterns};
 use serde::Deserialize;
 
-use crate::auth::Role;
+use crate::auth::{Grant, Role};
 
 /// How the server listens and whom it lets in.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -21,6 +22,7 @@ pub struct Settings {
     pub behind_proxy: bool,
     /// Keys besides the one in the data folder.
     pub keys: Vec<ExtraKey>,
+    pub sign_in: Option<SignIn>,
     max_connections: Option<NonZeroU32>,
     body_memory_mib: Option<NonZeroU32>,
     client_timeout_seconds: Option<NonZeroU64>,
@@ -43,13 +45,69 @@ pub struct ExtraKey {
     pub file: PathBuf,
     #[serde(default)]
     pub role: Role,
+    #[serde(default)]
+    machines: Patterns,
+    #[serde(default)]
+    activities: Patterns,
+    #[serde(default)]
+    functions: Patterns,
+}
+
+impl ExtraKey {
+    /// Its file's name, less `.key`.
+    pub(crate) fn name(&self) -> String {
+        let file = self.file.file_name().unwrap_or_default().to_string_lossy();
+        file.strip_suffix(".key").unwrap_or(&file).to_owned()
+    }
+
+    pub(crate) fn grant(&self) -> Grant {
+        let Self { role, machines, activities, functions, .. } = self.clone();
+        Grant { role, scope: AccessScope { machines, activities, functions } }
+    }
+}
+
+/// An authenticating proxy, at which people sign in.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SignIn {
+    /// Holds what the proxy proves itself with. It is made if it is missing.
+    pub secret_file: PathBuf,
+    pub user_header: String,
+    pub groups_header: String,
+    pub sign_out_url: String,
+    pub groups: Vec<Group>,
+}
+
+/// The headers and the address are oauth2-proxy's.
+impl Default for SignIn {
+    fn default() -> Self {
+        Self {
+            secret_file: "proxy.secret".into(),
+            user_header: "X-Forwarded-User".to_owned(),
+            groups_header: "X-Forwarded-Groups".to_owned(),
+            sign_out_url: "/oauth2/sign_out".to_owned(),
+            groups: Vec::new(),
+        }
+    }
+}
+
+/// What the people of one group may do.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Group {
+    pub name: String,
+    #[serde(default)]
+    pub role: Role,
+    #[serde(default)]
+    pub machines: Patterns,
 }
 
 impl Settings {
     /// Makes relative paths start from `folder`.
     pub fn resolve(&mut self, folder: &Path) {
         let tls = self.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
-        for path in tls.chain(self.keys.iter_mut().map(|key| &mut key.file)) {
+        let keys = self.keys.iter_mut().map(|key| &mut key.file);
+        for path in tls.chain(keys).chain(self.sign_in.iter_mut().map(|it| &mut it.secret_file)) {
             *path = folder.join(&*path);
         }
     }

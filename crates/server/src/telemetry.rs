@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
 use axum::routing::get;
 use http::StatusCode;
 use metrics::{Counter, Histogram, counter, histogram};
@@ -35,10 +34,11 @@ pub fn record_metrics() -> Result<(), BuildError> {
     Ok(())
 }
 
-pub(crate) fn router() -> Router<App> {
-    let metrics = async |State(app): State<App>| {
+pub(crate) fn router() -> Router {
+    let metrics = async |app: App| {
         let catalog = crate::catalog_metrics::render(app.catalog.clone()).await;
-        RECORDER.get().map(PrometheusHandle::render).unwrap_or_default() + &catalog
+        let own = RECORDER.get().map(PrometheusHandle::render).unwrap_or_default();
+        crate::auth::metrics_within(app.engine.scope(), own) + &catalog
     };
     Router::new().route("/metrics", get(metrics))
 }

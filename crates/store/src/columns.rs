@@ -124,6 +124,22 @@ choices! {
         /// Its execution no longer waits for it, but its job has yet to be cancelled.
         Cancelling = 3,
     }
+
+    /// What an entry of the audit trail records, which decides how long it is kept.
+    AuditKind {
+        Change = 0,
+        /// A change to an Express execution.
+        Express = 1,
+        /// The refusal of a known caller.
+        Refusal = 2,
+        /// The refusal of a request that did not get in.
+        Stranger = 3,
+    }
+}
+
+impl AuditKind {
+    pub const ALL: [Self; 4] = [Self::Change, Self::Express, Self::Refusal, Self::Stranger];
+    pub const REFUSALS: [Self; 2] = [Self::Refusal, Self::Stranger];
 }
 
 impl Status {

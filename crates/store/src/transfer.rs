@@ -9,7 +9,8 @@ use crate::connection::places;
 use crate::{Error, NodeId, Result, Row, Session, Store, Value, file_system, sqlite};
 
 /// The tables that hold users' data, each with its key's columns, which come first in its rows.
-const TABLES: [(&str, &[&str]); 10] = [
+const TABLES: [(&str, &[&str]); 11] = [
+    ("audit", &["kind", "at", "serial"]),
     ("documents", &["kind", "name"]),
     ("executions", &["number"]),
     ("history", &["execution", "last_event"]),

@@ -11,7 +11,8 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::SetOnce;
 
-type Dispatch = dyn Fn(String, Value) -> BoxFuture<'static, Result<Value, Error>> + Send + Sync;
+type Dispatch =
+    dyn Fn(Task, String, Value) -> BoxFuture<'static, Result<Value, Error>> + Send + Sync;
 
 /// Members that the API takes as JSON text, and a workflow may give as JSON.
 const DOCUMENTS: [&str; 4] = ["Definition", "Input", "Output", "Variables"];
@@ -21,13 +22,13 @@ const DOCUMENTS: [&str; 4] = ["Definition", "Input", "Output", "Variables"];
 pub struct OwnApi(Arc<SetOnce<Box<Dispatch>>>);
 
 impl OwnApi {
-    /// Supplies the API: an operation's name and its request in, the response out, as on the wire.
-    pub fn connect<F>(&self, dispatch: impl Fn(String, Value) -> F + Send + Sync + 'static)
+    /// Supplies the API: the task, its operation and its request in, the response out, as on the wire.
+    pub fn connect<F>(&self, dispatch: impl Fn(Task, String, Value) -> F + Send + Sync + 'static)
     where
         F: Future<Output = Result<Value, Error>> + Send + 'static,
     {
         let _already_connected =
-            self.0.set(Box::new(move |name, request| dispatch(name, request).boxed()));
+            self.0.set(Box::new(move |task, name, request| dispatch(task, name, request).boxed()));
     }
 }
 
@@ -45,7 +46,9 @@ impl Tasks for OwnApi {
         // Recovered executions resume before the API exists.
         let dispatch = self.0.wait().await;
         let request = to_wire(task.call.parameters.value());
-        let response = dispatch(operation(task), request).await.map_err(|it| failure(task, it))?;
+        let response = dispatch(task.clone(), operation(task), request)
+            .await
+            .map_err(|it| failure(task, it))?;
         Ok(Reply::Returned(from_wire(response).into()))
     }
 }

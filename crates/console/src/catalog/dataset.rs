@@ -75,10 +75,10 @@ impl Catalog {
                     a.button href=(about(here, link::CHANGES, source, prefix)) { "Latest changes" }
                     a.button href=(selected(link::CHECKS)) { "Checks" }
                     a.button href=(selected(link::FIT)) { "Check fit" }
+                    @if self.viewer.is_admin { a.button href=(in_scope(here, link::SYNC).with("dataset", name).href()) { "Sync" } }
                     @if self.viewer.can_write {
-                        a.button href=(in_scope(here, link::SYNC).with("dataset", name).href()) { "Sync" }
                         (pins::button(&self.as_shown(&in_scope(here, link::PINS), dataset.snapshot).with("dataset", name)))
-                        @if let Some(settings) = settings { (settings::button(here, settings)) }
+                        @if let (Some(settings), true) = (settings, self.viewer.is_admin) { (settings::button(here, settings)) }
                     }
                 }
             }

@@ -43,7 +43,7 @@ impl Catalog {
                 td.number { (format::size(pin.bytes)) }
                 td.narrow {
                     a.button href=(about(link::CHANGES).with("source", &pin.source).with("by", "object").href()) { "Changes since" }
-                    @if self.viewer.can_write {
+                    @if self.viewer.is_admin {
                         " " a.button href=(about(link::SYNC).with("dataset", &pin.prefix).href()) { "Sync" }
                         " " button.danger type="button" popovertarget=(dialog) { "Remove" }
                         @let fields = html! {

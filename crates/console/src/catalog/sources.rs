@@ -14,7 +14,7 @@ impl Catalog {
     pub fn welcome(&self) -> Page {
         let advice = html! {
             p { "The catalog is made from S3 Inventory reports, or by listing a folder or bucket that has none." }
-            @if !self.viewer.can_write { p { "Ask someone who may change things here to add one." } }
+            @if !self.viewer.is_admin { p { "Ask someone who may change things here to add one." } }
         };
         let body = html! {
             h1 { "Catalog" }
@@ -79,6 +79,6 @@ impl Catalog {
                 }
             }
         };
-        html! { @if self.viewer.can_write { (parts::card(title, html! {}, form)) } }
+        html! { @if self.viewer.is_admin { (parts::card(title, html! {}, form)) } }
     }
 }

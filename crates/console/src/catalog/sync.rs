@@ -73,7 +73,7 @@ impl Catalog {
         let body = html! {
             .heading.level {
                 span.soft { "The syncs that this server has run since it started, for people and for workflows. Four run at once, and others appear when their turn comes." }
-                @if self.viewer.can_write { a.button.primary href=(link::SYNC) { "New sync" } }
+                @if self.viewer.is_admin { a.button.primary href=(link::SYNC) { "New sync" } }
             }
             @if answer.syncs.is_empty() { section.card { (parts::empty("No syncs yet", html! {})) } }
             @for sync in &answer.syncs { div id={ "sync-" (sync.id) } { (self.progress(sync)) } }

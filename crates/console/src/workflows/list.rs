@@ -31,7 +31,7 @@ pub fn list(
     matched: usize,
 ) -> Page {
     let here = Address::new(link::WORKFLOWS, query);
-    let create = html! { @if viewer.can_write { a.button.primary href=(link::EDITOR) { (Glyph::Plus) "New workflow" } } };
+    let create = html! { @if viewer.is_admin { a.button.primary href=(link::EDITOR) { (Glyph::Plus) "New workflow" } } };
     let head = html! { th { "Name" } th { "Type" } th { "Recent runs" } th { "Last run" } th.number { "Started" } th.number { "Duration" } };
     let rows = html! {
         @for (machine, runs) in machines {

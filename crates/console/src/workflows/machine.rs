@@ -63,8 +63,8 @@ pub fn machine(
     };
     let top = here.carry(here.path, &["arn"]);
     let actions = html! {
+        @if viewer.is_admin { a.button href=(top.carry(link::EDITOR, &["arn"]).href()) { "Edit" } }
         @if viewer.can_write {
-            a.button href=(top.carry(link::EDITOR, &["arn"]).href()) { "Edit" }
             @if query.tab.is_some() || query.state.is_some() { a.button.primary href=(top.href()) { (Glyph::Play) "New execution" } }
         }
     };

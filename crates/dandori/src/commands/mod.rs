@@ -1,5 +1,6 @@
 //! One module per command: its arguments, and a `run` that carries it out.
 
+pub mod audit;
 pub mod catalog;
 pub mod child;
 pub mod cost;

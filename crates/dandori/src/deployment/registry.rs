@@ -3,7 +3,7 @@
 use anyhow::Context as _;
 use dandori_apps::{Activity, Machine, Tags};
 use dandori_server::rest::views::{Deploy, Deployed};
-use dandori_server::{Shared, protocol};
+use dandori_server::{App, protocol};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ const STACK_TAG: &str = "dandori:stack";
 
 #[derive(Clone, Copy)]
 pub enum Registry<'a> {
-    Local(&'a Shared),
+    Local(&'a App),
     Remote(&'a Client),
 }
 

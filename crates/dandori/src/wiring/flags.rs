@@ -92,6 +92,7 @@ impl Flags {
             wait_scale: self.wait_time_scale.or(file.wait_time_scale).unwrap_or(usual.wait_scale),
             standard_retention: file.standard_retention.map_or(usual.standard_retention, |it| it.0),
             express_retention: file.express_retention.map_or(usual.express_retention, |it| it.0),
+            audit_retention: file.audit_retention.map_or(usual.audit_retention, |it| it.0),
             ..usual
         };
         for part in [&options.region, &options.account] {

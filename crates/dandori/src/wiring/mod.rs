@@ -133,14 +133,16 @@ impl Parts {
             }),
             parse_items,
         };
-        let app = Arc::new(Shared {
-            engine: engine.clone(),
-            catalog: fixtures.catalog.clone(),
-            tester,
-            services: Arc::new(Models::new(config.aws.models.clone())),
-            owned: Default::default(),
-            in_flight: TaskTracker::new(),
-        });
+        let app = App::new(
+            engine.clone(),
+            Shared {
+                catalog: fixtures.catalog.clone(),
+                tester,
+                services: Arc::new(Models::new(config.aws.models.clone())),
+                owned: Default::default(),
+                in_flight: TaskTracker::new(),
+            },
+        );
         connect(&fixtures.own_api, app.clone());
         if let Some(endpoint) = endpoint {
             // It answers to the very end, since a function that is being waited for may need it.
@@ -175,10 +177,11 @@ impl Parts {
 
 /// Lets workflows call this server's own API.
 fn connect(own_api: &OwnApi, app: App) {
-    own_api.connect(move |operation, request| {
+    own_api.connect(move |task, operation, request| {
         let app = app.clone();
         async move {
-            let answer = protocol::call(&app, &operation, request.to_string().as_bytes()).await?;
+            let body = request.to_string();
+            let answer = protocol::call_for_task(&app, &task, &operation, body.as_bytes()).await?;
             serde_json::from_slice(&answer).map_err(|error| Error::Fault(error.to_string()))
         }
     });

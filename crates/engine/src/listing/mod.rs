@@ -34,6 +34,8 @@ enum Owners {
     All,
     Machines(Vec<String>),
     Children(Group<'static>),
+    /// Those of an execution's children that are of these machines.
+    ChildrenIn(ExecutionId, Vec<String>),
 }
 
 impl Owners {
@@ -43,6 +45,9 @@ impl Owners {
             Self::All => vec![Group::Kind(Kind::Standard), Group::Kind(Kind::Express)],
             Self::Machines(names) => names.iter().map(|name| Group::Machine(name)).collect(),
             Self::Children(group) => vec![*group],
+            Self::ChildrenIn(parent, names) => {
+                names.iter().map(|name| Group::ParentIn(*parent, name)).collect()
+            }
         }
     }
 }
@@ -149,11 +154,18 @@ impl Engine {
     }
 
     fn owners(&self, db: &mut Session, scope: &Scope) -> Result<Owners> {
+        if let Scope::Machine(arn) | Scope::MapRun(arn) | Scope::ChildrenOf(arn) = scope {
+            self.scope().check(arn)?;
+        }
         Ok(match scope {
-            Scope::All => Owners::All,
+            Scope::All => self.scope().machines(db)?.map_or(Owners::All, Owners::Machines),
             Scope::MapRun(arn) => Owners::Children(Group::Run(find_map_run(db, arn)?.id)),
             Scope::ChildrenOf(arn) => {
-                Owners::Children(Group::Parent(Entry::find(db, arn, self.options())?.id()))
+                let parent = Entry::find(db, arn, self.options())?.id();
+                match self.scope().machines(db)? {
+                    Some(names) => Owners::ChildrenIn(parent, names),
+                    None => Owners::Children(Group::Parent(parent)),
+                }
             }
             Scope::Machine(arn) => match MachineArn::parse(arn)? {
                 MachineArn { qualifier: Some(Qualifier::Label(_)), .. } => Owners::Machines(vec![]),

@@ -20,7 +20,7 @@ const PAGE: usize = 256;
 const INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) async fn label_old_failures(owner: Weak<Owner>) {
-    while let Some(shared) = owner.upgrade().map(|owner| Engine(owner).shared().clone()) {
+    while let Some(shared) = Engine::of(&owner).map(|engine| engine.shared().clone()) {
         if shared.draining.is_cancelled() {
             return;
         }

@@ -76,6 +76,7 @@ impl Node {
             execution_arn,
             machine_name: live.entry.machine_name().to_owned(),
             test_case: origin.test_case.clone(),
+            scope: live.program.scope.clone(),
             token: token.map(|(execution, attempt)| self.context.tokens.issue(execution, attempt)),
         }
     }

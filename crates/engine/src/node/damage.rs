@@ -149,7 +149,8 @@ impl Node {
 
     /// Returns the letter if it must wait for the execution.
     fn hold_or_answer(&mut self, remains: &mut Remains, letter: Letter) -> Option<Letter> {
-        let Letter { order, receipt } = letter;
+        let Letter { order, mut receipt } = letter;
+        receipt.concerns(&remains.entry);
         let (id, now) = (remains.entry.id(), self.turn.now);
         let outcome = match order {
             Order::Redrive { .. } => Err(Error::refused(Code::DamagedRecord, &remains.cause)),

@@ -80,10 +80,11 @@ impl Node {
             && (live.is_costly()
                 || self.memory.scheduler.peek(id).is_some_and(Order::has_heavy_result));
         let costly = is_costly.then(|| live.weight());
-        let Some((letter, thread)) = self.memory.scheduler.next_letter(id, &live.share, costly)
+        let Some((mut letter, thread)) = self.memory.scheduler.next_letter(id, &live.share, costly)
         else {
             return self.keep_in_memory(live);
         };
+        letter.receipt.concerns(&live.entry);
         if matches!(letter.order, Order::Watch) && live.entry.is_running() {
             self.watch(id, letter.receipt);
             return self.put_back(live);

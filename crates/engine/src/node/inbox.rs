@@ -10,9 +10,10 @@ use std::ops::RangeInclusive;
 use dandori_store::{Address, Changes, MailRow, Partition, Position};
 
 use super::ids::first_of_sender;
+use crate::access::Note;
 use crate::lookup::{Lookup, PAGE};
 use crate::message::{Request, Responder};
-use crate::stored::{Mail, ReturnAddress, record};
+use crate::stored::{Entry, Mail, ReturnAddress, record};
 
 /// What is owed once a request has been dealt with.
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub(super) struct Receipt {
     pub reply_to: ReplyTo,
     /// Its place in the inbox, if nobody would repeat it.
     pub position: Option<Position>,
+    /// Its entry in the audit trail, should it be carried out.
+    pub audit: Option<Box<Note>>,
 }
 
 #[derive(Default)]
@@ -32,16 +35,26 @@ pub(super) enum ReplyTo {
 
 impl Receipt {
     pub(super) fn of(responder: Responder) -> Self {
-        Self { reply_to: ReplyTo::Here(responder), position: None }
+        Self { reply_to: ReplyTo::Here(responder), ..Self::default() }
+    }
+
+    /// Tells the audit trail which execution the request is about.
+    pub(super) fn concerns(&mut self, entry: &Entry) {
+        if let Some(note) = &mut self.audit {
+            (note.target, note.execution) = (entry.arn(), Some(entry.id()));
+            note.is_express = entry.is_express();
+        }
+    }
+
+    /// The same for the request that started it.
+    pub(super) fn started(&mut self, entry: &Entry) {
+        self.concerns(entry);
+        self.audit.iter_mut().for_each(|note| note.execution = None);
     }
 
     /// Whether nothing is owed.
     pub(super) fn is_blank(&self) -> bool {
         matches!(self.reply_to, ReplyTo::Nobody) && self.position.is_none()
-    }
-
-    pub(super) fn into_responder(self) -> Option<Responder> {
-        if let ReplyTo::Here(responder) = self.reply_to { Some(responder) } else { None }
     }
 }
 
@@ -122,7 +135,7 @@ impl Inbox {
 
     pub(super) fn save_undelivered(&mut self, changes: &mut Changes) {
         for (position, (partition, request)) in std::mem::take(&mut self.undelivered) {
-            let record = record::encode(&Mail::Request(request, None));
+            let record = record::encode(&Mail::Request(request, None, None));
             changes.post(position, Address::Owner(partition), record);
         }
     }

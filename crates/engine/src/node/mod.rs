@@ -136,8 +136,8 @@ impl Node {
             }
         }
         found.damaged.into_iter().for_each(|execution| self.tick(execution));
-        for (request, responder) in unanswered {
-            self.deliver(request, inbox::Receipt::of(responder));
+        for (request, receipt) in unanswered {
+            self.deliver(request, receipt);
         }
     }
 
@@ -157,12 +157,13 @@ impl Node {
     }
 
     /// Returns the requests that callers wait for and that have changed nothing yet.
-    fn forget(&mut self) -> Vec<(Request, Responder)> {
+    fn forget(&mut self) -> Vec<(Request, inbox::Receipt)> {
         let Memory { scheduler, starts, runs, .. } = std::mem::take(&mut self.memory);
         self.turn.actions.extend(runs.tickets().map(Action::Cancel));
         let requests = scheduler.into_requests().chain(starts.into_requests());
         requests
-            .filter_map(|(request, receipt)| Some((request, receipt.into_responder()?)))
+            .filter(|(_, receipt)| matches!(receipt.reply_to, inbox::ReplyTo::Here(_)))
+            .map(|(request, receipt)| (request, inbox::Receipt { position: None, ..receipt }))
             .collect()
     }
 
@@ -181,6 +182,10 @@ impl Node {
             _ if self.lease.is_none() => {}
             Command::Request(request, responder) => {
                 self.deliver(request, inbox::Receipt::of(responder))
+            }
+            Command::Audited(request, note, responder) => {
+                let receipt = inbox::Receipt { audit: Some(note), ..inbox::Receipt::of(responder) };
+                self.deliver(request, receipt)
             }
             Command::Barrier(responder) => self.turn.respond(responder, Ok(Answer::Done(now))),
             Command::Mail => self.memory.inbox.expect_mail(),

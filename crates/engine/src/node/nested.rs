@@ -76,7 +76,8 @@ impl Node {
         self.save_attempt(live, open);
         self.send_signal(live.id(), Signal::Sent { attempt, worker: None });
         let parent = parent(live, attempt, nesting);
-        match launch(parameters.value(), parent.clone()) {
+        let allow = |launch: Launch| live.program.scope.check(&launch.machine_arn).map(|()| launch);
+        match launch(parameters.value(), parent.clone()).and_then(allow) {
             Ok(launch) => self.send(Request::Start(Box::new(launch))),
             Err(refusal) => self.tell_parent_of_start(&parent, Err(&refusal)),
         }

@@ -14,6 +14,7 @@ use super::fair::Share;
 use super::inbox::Receipt;
 use super::scheduler::Letter;
 use super::window::Window;
+use crate::access::AccessScope;
 use crate::lookup::{Lookup, PAGE};
 use crate::message::{Answer, Order, Poller};
 use crate::names;
@@ -156,8 +157,14 @@ impl Queues {
     }
 
     /// Takes the attempt whose turn it is. `held` says how many slots a share has.
-    fn pop(&mut self, pool: &Pool, held: impl Fn(&Share) -> usize) -> Option<(Share, Queued)> {
+    fn pop(
+        &mut self,
+        pool: &Pool,
+        scope: &AccessScope,
+        held: impl Fn(&Share) -> usize,
+    ) -> Option<(Share, Queued)> {
         let queues = self.pools.get_mut(pool)?.iter_mut();
+        let queues = queues.filter(|(share, _)| scope.has_machine(&share.0));
         let waiting = queues.filter_map(|(share, queue)| Some((share, queue.head.first()?, queue)));
         let (share, place, queue) =
             waiting.min_by_key(|(share, place, queue)| (held(share), queue.last_served, *place))?;
@@ -260,7 +267,10 @@ impl Node {
                 return;
             }
             let held = |share: &Share| slots.by_share.get(share).copied().unwrap_or(0);
-            let Some((share, place)) = self.memory.queues.pop(pool, held) else { return };
+            let Some((share, place)) = self.memory.queues.pop(pool, &AccessScope::EVERYTHING, held)
+            else {
+                return;
+            };
             slots.in_use += 1;
             *slots.by_share.entry(share.clone()).or_default() += 1;
             let ticket = self.ids.ticket(self.turn.now);
@@ -272,12 +282,20 @@ impl Node {
 
     fn serve_pollers(&mut self, pool: &Pool) {
         let Some(pollers) = self.takers.pollers.get_mut(pool) else { return };
-        while let Some(poller) = pollers.pop_front() {
+        // Pollers that may take none of the waiting tasks keep their places at the front.
+        let mut passed = 0;
+        while let Some(poller) = pollers.remove(passed) {
             if poller.responder.is_closed() {
                 continue;
             }
-            let Some((share, place)) = self.memory.queues.pop(pool, |_| 0) else {
-                return pollers.push_front(poller);
+            let Some((share, place)) = self.memory.queues.pop(pool, &poller.scope, |_| 0) else {
+                let is_empty = poller.scope.has_every_machine();
+                pollers.insert(passed, poller);
+                if is_empty || !self.memory.queues.pools.contains_key(pool) {
+                    return;
+                }
+                passed += 1;
+                continue;
             };
             let order = Order::Take { attempt: attempt_of(place.attempt), worker: poller.worker };
             let letter = Letter { order, receipt: Receipt::of(poller.responder) };

@@ -105,7 +105,7 @@ impl Node {
                 Some(ReturnAddress { node: self.id(), id })
             }
         };
-        self.post(Address::Owner(partition), &Mail::Request(request, reply_to));
+        self.post(Address::Owner(partition), &Mail::Request(request, reply_to, receipt.audit));
     }
 
     pub(super) fn post(&mut self, address: Address, mail: &Mail) {
@@ -121,6 +121,11 @@ impl Node {
     /// Ends a request.
     pub(super) fn answer(&mut self, receipt: Receipt, outcome: Result<Answer>) {
         self.discard(receipt.position);
+        if let Some(note) = receipt.audit
+            && outcome.as_ref().is_ok_and(|answer| !matches!(answer, Answer::Stale))
+        {
+            self.turn.changes.append_audit(self.context.auditor.change(*note, self.turn.now));
+        }
         match receipt.reply_to {
             ReplyTo::Nobody => {}
             ReplyTo::Here(responder) => self.turn.respond(responder, outcome),
@@ -149,9 +154,9 @@ impl Node {
     pub(super) fn open_mail(&mut self, pages: Vec<Vec<MailRow>>) {
         for (position, mail) in self.memory.inbox.receive(pages) {
             match mail {
-                Mail::Request(request, address) => {
+                Mail::Request(request, address, audit) => {
                     let reply_to = address.map_or(ReplyTo::Nobody, ReplyTo::Elsewhere);
-                    self.deliver(request, Receipt { reply_to, position: Some(position) });
+                    self.deliver(request, Receipt { reply_to, position: Some(position), audit });
                     continue;
                 }
                 Mail::Reply(id, outcome) => self.take_reply(id, outcome),

@@ -185,11 +185,14 @@ impl Node {
         );
     }
 
-    fn finish_start(&mut self, start: PendingStart, admitted: Result<Admitted>) {
+    fn finish_start(&mut self, mut start: PendingStart, admitted: Result<Admitted>) {
         let entry =
             admitted.as_ref().map(|(Admitted::New(entry, _) | Admitted::Running(entry))| entry);
         if let Some(parent) = &start.launch.parent {
             self.tell_parent_of_start(parent, entry);
+        }
+        if let Ok(entry) = entry {
+            start.receipt.started(entry);
         }
         let started =
             |entry: &Entry| Answer::Started { arn: entry.arn(), started: entry.started() };

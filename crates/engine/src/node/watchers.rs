@@ -14,7 +14,7 @@ const MOST_FROM_ELSEWHERE: usize = 64;
 pub(super) type Watchers = HashMap<ExecutionId, Vec<ReplyTo>>;
 
 impl Node {
-    pub(super) fn watch(&mut self, id: ExecutionId, Receipt { reply_to, position }: Receipt) {
+    pub(super) fn watch(&mut self, id: ExecutionId, Receipt { reply_to, position, .. }: Receipt) {
         self.discard(position);
         let watchers = self.memory.watchers.entry(id).or_default();
         let from_elsewhere = watchers.iter().filter(|it| matches!(it, ReplyTo::Elsewhere(_)));
@@ -33,7 +33,10 @@ impl Node {
 
     pub(super) fn tell_watchers_of_end(&mut self, id: ExecutionId) {
         for reply_to in self.memory.watchers.remove(&id).unwrap_or_default() {
-            self.answer(Receipt { reply_to, position: None }, Ok(Answer::Done(self.turn.now)));
+            self.answer(
+                Receipt { reply_to, ..Receipt::default() },
+                Ok(Answer::Done(self.turn.now)),
+            );
         }
     }
 }

@@ -40,7 +40,7 @@ impl Engine {
             return Ok(());
         }
         // The rest goes on even if the caller hangs up.
-        let (engine, arn) = (self.clone(), arn.to_owned());
+        let (engine, arn) = (self.acting_for_itself(), arn.to_owned());
         let rest = tokio::spawn(async move { engine.finish_deleting(&arn).await });
         tokio::time::timeout(PATIENCE, rest).await.unwrap_or(Ok(Ok(())))?
     }
@@ -130,6 +130,7 @@ pub(crate) fn machines_being_deleted(documents: &mut Documents<'_>) -> Result<Ve
 
 /// Returns whether there is such a machine. One whose document is damaged can be deleted too.
 pub(crate) fn mark(documents: &mut Documents<'_>, arn: &str) -> Result<bool> {
+    documents.scope.check(arn)?;
     match unless_fault(documents.get::<Machine>(kind::MACHINE, arn))? {
         Ok(None) => return Ok(false),
         Ok(Some(mut machine)) => {

@@ -213,7 +213,7 @@ fn unless_gone(documents: &mut Documents<'_>, machine: Machine) -> Result<Option
 
 /// A revision with the default settings and no definition yet.
 fn blank(role_arn: String, express: bool, created: Timestamp) -> Revision {
-    let (definition, logging, encryption) = Default::default();
+    let (definition, logging, encryption, scope) = Default::default();
     Revision {
         definition,
         role_arn,
@@ -223,6 +223,7 @@ fn blank(role_arn: String, express: bool, created: Timestamp) -> Revision {
         encryption,
         id: None,
         created,
+        scope,
     }
 }
 
@@ -249,7 +250,8 @@ fn create(
         deletion::purge(documents, &arn)?;
     }
     let (created, publish) = (documents.now(), new.settings.publish.clone());
-    let first = new.settings.apply(blank(role, new.express, created));
+    let mut first = new.settings.apply(blank(role, new.express, created));
+    first.scope = documents.scope.clone();
     let machine = Machine {
         arn,
         name: new.name,
@@ -272,7 +274,7 @@ fn create_again(documents: &mut Documents<'_>, machine: Machine, new: NewMachine
     let mut wanted = Change { role_arn: None, ..new.settings }.apply(base);
     // Both spellings of "no destination" ask for the same machine.
     wanted.logging.has_empty_list = current.logging.has_empty_list;
-    if (Revision { id: current.id.clone(), ..wanted }) != current {
+    if (Revision { id: current.id.clone(), scope: current.scope.clone(), ..wanted }) != current {
         let message = format!("State Machine Already Exists: '{}'", machine.arn);
         return Err(Error::refused(Code::StateMachineAlreadyExists, message));
     }
@@ -287,8 +289,11 @@ fn create_again(documents: &mut Documents<'_>, machine: Machine, new: NewMachine
 
 fn update(documents: &mut Documents<'_>, mut machine: Machine, change: Change) -> Result<Saved> {
     let current = revision(documents, &machine.revision)?;
-    let publish = change.publish.clone();
+    let (publish, is_deployed) = (change.publish.clone(), change.definition.is_some());
     let mut next = change.apply(current.clone());
+    if is_deployed {
+        next.scope = documents.scope.clone();
+    }
     let changed = next != current;
     if changed {
         next.id = Some(uuid::Uuid::new_v4().to_string());

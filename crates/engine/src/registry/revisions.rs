@@ -5,6 +5,7 @@ use dandori_interpreter::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::kind;
+use crate::access::AccessScope;
 use crate::{Code, Documents, Engine, Error, Result};
 
 /// All that an execution takes from its machine.
@@ -20,6 +21,9 @@ pub struct Revision {
     /// AWS's `revisionId`, which a machine that was never updated lacks.
     pub id: Option<String>,
     pub created: Timestamp,
+    /// That of whoever deployed the definition. Its own calls to this server are held to it.
+    #[serde(default, skip_serializing_if = "AccessScope::is_everything")]
+    pub scope: AccessScope,
 }
 
 /// CloudWatch Logs settings, which are kept and echoed for tools that compare them.

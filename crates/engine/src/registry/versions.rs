@@ -78,7 +78,9 @@ impl Engine {
                 );
                 return Err(Error::refused(Code::ConflictException, message));
             }
-            documents.delete(kind::VERSION, &key(&machine_arn, number))
+            documents.delete(kind::VERSION, &key(&machine_arn, number))?;
+            documents.subject = Some(arn);
+            Ok(())
         })
         .await
     }

@@ -118,7 +118,7 @@ pub(crate) async fn finish_deletions(owner: Weak<Owner>) {
     let mut marked: Vec<String> = Vec::new();
     loop {
         tokio::time::sleep(DELETION_INTERVAL).await;
-        let Some(engine) = owner.upgrade().map(Engine) else { return };
+        let Some(engine) = Engine::of(&owner) else { return };
         if engine.shared().draining.is_cancelled() {
             return;
         }
@@ -145,7 +145,15 @@ impl Shared {
     }
 
     pub(crate) async fn request(&self, request: Request) -> Result<Answer> {
-        let answer = self.ask(|responder| Command::Request(request, responder));
+        self.ask_owner(|responder| Command::Request(request, responder)).await
+    }
+
+    /// Asks something that may have to go to another node.
+    pub(crate) async fn ask_owner(
+        &self,
+        command: impl FnOnce(Responder) -> Command,
+    ) -> Result<Answer> {
+        let answer = self.ask(command);
         if !self.store.is_shared() {
             return answer.await;
         }

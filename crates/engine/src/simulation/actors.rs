@@ -126,7 +126,12 @@ impl Simulation {
             Some(request) => Command::Request(request, responder),
             None => Command::Poll {
                 activity,
-                poller: Poller { id: self.rng.random(), worker: None, responder },
+                poller: Poller {
+                    id: self.rng.random(),
+                    worker: None,
+                    scope: Default::default(),
+                    responder,
+                },
             },
         }
     }

@@ -3,11 +3,12 @@
 use dandori_store::{NodeId, Ticket};
 
 use crate::Code;
+use crate::access::Note;
 use crate::message::{Answer, Request};
 
 pub(crate) enum Mail {
     /// For the owner of a partition.
-    Request(Request, Option<ReturnAddress>),
+    Request(Request, Option<ReturnAddress>, Option<Box<Note>>),
     /// For the node that waits under this id.
     Reply(u64, Result<Answer, Refusal>),
     /// For the node that does this work.

@@ -1,18 +1,23 @@
 //! Decides whether a request gets in, and as whom.
 
+use std::net::IpAddr;
+use std::sync::Arc;
+
 use axum::response::{IntoResponse, Response};
+use dandori_engine::access::Address;
 use http::header::{AUTHORIZATION, COOKIE, HOST, LOCATION, ORIGIN, SET_COOKIE};
 use http::request::Parts;
 use http::{Method, StatusCode};
-use subtle::ConstantTimeEq;
 
 use super::sigv4::Authorization;
-use super::{Key, Role, is_loopback_name};
+use super::{Grant, Key, Principal, Proxy, forbidden, is_loopback_name, same};
 use crate::Settings;
 use crate::rest::Error;
 
 /// The code of the refusal of a key that is not the server's.
 pub(crate) const UNKNOWN_KEY: &str = "UnrecognizedClientException";
+/// The code of the refusal of a request that names no key.
+pub(crate) const NO_KEY: &str = "MissingAuthenticationTokenException";
 const COOKIE_SECONDS: u32 = 30 * 86_400;
 const HOW_TO_GET_IN: &str = "Use the AWS profile or the console link that `dandori serve` prints, or \
     send the file `key` of its data folder as a bearer token (DANDORI_KEY for the command line). \
@@ -21,53 +26,100 @@ const HOW_TO_GET_IN: &str = "Use the AWS profile or the console link that `dando
 pub(crate) struct Guard {
     /// `None` lets everyone in.
     keys: Option<Vec<Holder>>,
+    proxy: Option<Proxy>,
+    /// Everyone if there are no keys, and otherwise a local function that answers a token.
+    keyless: Arc<Principal>,
     hosts: Vec<String>,
+    is_behind_proxy: bool,
     /// Whether browsers reach it over TLS.
     secure: bool,
 }
 
+/// A key, and who its user is.
 pub(crate) struct Holder {
     key: Key,
     console_token: String,
-    role: Role,
+    principal: Arc<Principal>,
+}
+
+impl Holder {
+    pub fn new(name: &str, key: Key, grant: Grant) -> Self {
+        let principal = Principal::new(Some(format!("key:{name}")), vec![grant]);
+        Self { console_token: key.console_token(), key, principal }
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.principal, &other.principal);
+        self.key == other.key && ours.who == theirs.who && ours.grants == theirs.grants
+    }
 }
 
 /// Who a request says it is from. A signature cannot be checked until the body has been read.
 pub(crate) struct Claim<'a> {
-    role: Role,
+    principal: Arc<Principal>,
     signed: Option<(&'a Key, Authorization<'a>)>,
 }
 
 impl Claim<'_> {
-    pub fn verify(self, head: &Parts, body: &[u8]) -> Result<Role, Error> {
+    pub fn verify(self, head: &Parts, body: &[u8]) -> Result<Arc<Principal>, Error> {
         if let Some((key, authorization)) = self.signed {
             let refuse =
                 |why| Error::new(StatusCode::UNAUTHORIZED, "InvalidSignatureException", why);
             authorization.verify(key, head, body).map_err(refuse)?;
         }
-        Ok(self.role)
+        Ok(self.principal)
     }
 }
 
 impl Guard {
-    pub fn new(keys: Option<Vec<(Key, Role)>>, settings: &Settings) -> Self {
-        let hold =
-            |(key, role): (Key, Role)| Holder { console_token: key.console_token(), key, role };
+    pub fn new(keys: Option<Vec<Holder>>, proxy: Option<Proxy>, settings: &Settings) -> Self {
+        let keyless = keys.as_ref().map(|_| "function".to_owned());
         Self {
-            keys: keys.map(|keys| keys.into_iter().map(hold).collect()),
+            keys,
+            proxy,
+            keyless: Principal::new(keyless, vec![Grant::ADMIN]),
             hosts: settings.hosts.clone(),
+            is_behind_proxy: settings.behind_proxy,
             secure: settings.tls.is_some() || settings.behind_proxy,
         }
+    }
+
+    /// Takes over from `earlier`: the keys that stay are not disturbed, and the others are revoked.
+    pub fn succeed(&mut self, earlier: &Self) {
+        for old in earlier.keys.iter().flatten() {
+            match self.keys.iter_mut().flatten().find(|new| new.is_same_as(old)) {
+                Some(new) => new.principal = old.principal.clone(),
+                None => old.principal.revoked.cancel(),
+            }
+        }
+    }
+
+    pub fn has_keys(&self) -> bool {
+        self.keys.is_some()
+    }
+
+    /// Whoever knows the secret address of the endpoint for functions.
+    pub fn function(&self) -> Arc<Principal> {
+        self.keyless.clone()
+    }
+
+    /// A proxy adds its client to the end of `X-Forwarded-For`. Whatever comes before is hearsay.
+    pub fn address(&self, peer: IpAddr, head: &Parts) -> Address {
+        let forwarded = || {
+            let list = head.headers.get_all("x-forwarded-for").iter().next_back()?;
+            list.to_str().ok()?.rsplit(',').next()?.trim().parse().ok()
+        };
+        let has_proxy = self.is_behind_proxy || self.proxy.is_some();
+        Address { peer, forwarded_for: has_proxy.then(forwarded).flatten() }
     }
 
     /// Keeps other sites' pages out: by `Host` if they point a name of theirs at this server, and
     /// by `Origin` and `Sec-Fetch-Site` if they use ours.
     pub fn check_site(&self, head: &Parts) -> Result<(), Error> {
-        let forbidden = |why: &str| Error::new(StatusCode::FORBIDDEN, "AccessDeniedException", why);
         let host = header(head, HOST).unwrap_or_default();
         if !self.knows(without_port(host)) {
             let name = without_port(host);
-            return Err(forbidden(&format!(
+            return Err(forbidden(format!(
                 "the Host '{name}' is not known: allow it with --host or [server] hosts"
             )));
         }
@@ -88,7 +140,7 @@ impl Guard {
     /// An address is safe, since nobody else's page can be served from it.
     fn knows(&self, name: &str) -> bool {
         let known = |name: &str| {
-            name.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok()
+            name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
                 || is_loopback_name(name)
                 || self.hosts.iter().any(|host| host.eq_ignore_ascii_case(name))
         };
@@ -97,50 +149,59 @@ impl Guard {
         known(name) || name.strip_prefix("sync-").is_some_and(is_loopback_name)
     }
 
-    /// Finds the key that a signature, a bearer token or the console's cookie names.
+    /// Finds the key that a signature, a bearer token or the console's cookie names, or the person
+    /// that the proxy does.
     pub fn identify<'a>(&'a self, head: &'a Parts) -> Result<Claim<'a>, Error> {
-        let Some(keys) = &self.keys else { return Ok(Claim { role: Role::Admin, signed: None }) };
-        let unsigned = |holder: &Holder| Claim { role: holder.role, signed: None };
-        // A proxy's own Basic credentials may ride along with the cookie.
+        let unsigned =
+            |principal: &Arc<Principal>| Claim { principal: principal.clone(), signed: None };
+        let Some(keys) = &self.keys else { return Ok(unsigned(&self.keyless)) };
         let authorization = header(head, AUTHORIZATION).unwrap_or_default();
-        let claim = if let Some(signed) = Authorization::parse(authorization) {
+        if let Some(signed) = Authorization::parse(authorization) {
             let holder = keys.iter().find(|holder| holder.key.id() == signed.key_id);
-            holder.map(|holder| Claim { role: holder.role, signed: Some((&holder.key, signed)) })
-        } else if let Some((_, token)) = authorization
-            .split_once(' ')
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        {
-            keys.iter().find(|holder| same(holder.key.secret(), token.trim())).map(unsigned)
-        } else {
-            let cookies = header(head, COOKIE).unwrap_or_default().split(';');
-            let mut values = cookies.filter_map(|cookie| Some(cookie.split_once('=')?.1));
-            let holder = values.find_map(|value| self.console_holder(value));
-            let missing =
-                || unauthorized("MissingAuthenticationTokenException", "This server needs a key.");
-            Some(unsigned(holder.ok_or_else(missing)?))
+            let Holder { key, principal, .. } = holder.ok_or_else(unknown_key)?;
+            return Ok(Claim { principal: principal.clone(), signed: Some((key, signed)) });
+        }
+        let bearer = authorization.split_once(' ').filter(|it| it.0.eq_ignore_ascii_case("bearer"));
+        let holder = match bearer {
+            Some((_, token)) => keys.iter().find(|it| same(it.key.secret(), token.trim())),
+            None => cookies(head).find_map(|value| self.console_holder(value)),
         };
-        claim.ok_or_else(unknown_key)
+        // A proxy may pass on a bearer token of its own, and a person outranks a cookie left behind.
+        let person = self.proxy.as_ref().and_then(|proxy| proxy.person(&head.headers));
+        match (holder, person) {
+            (Some(holder), _) if bearer.is_some() => Ok(unsigned(&holder.principal)),
+            (_, Some(Ok(person))) => Ok(unsigned(&person)),
+            (Some(holder), _) => Ok(unsigned(&holder.principal)),
+            (None, Some(Err(why))) => Err(Error::new(StatusCode::UNAUTHORIZED, UNKNOWN_KEY, why)),
+            (None, None) if bearer.is_some() => Err(unknown_key()),
+            (None, None) => Err(unauthorized(NO_KEY, "This server needs a key.")),
+        }
     }
 
     /// Answers the console's link, `/?key=…`, with a cookie, and moves on so that the address bar
     /// does not keep the key.
     pub fn sign_in(&self, head: &Parts) -> Option<Result<Response, Error>> {
-        let given = head.uri.query()?.strip_prefix("key=").filter(|_| head.uri.path() == "/")?;
+        let query = head.uri.query().filter(|_| head.uri.path() == "/" && self.has_keys())?;
+        let (key, rest): (Vec<_>, Vec<_>) = query.split('&').partition(|it| it.starts_with("key="));
+        let given = key.first()?.strip_prefix("key=")?;
         let given = percent_encoding::percent_decode_str(given).decode_utf8_lossy();
         let by_secret = || self.keys.iter().flatten().find(|it| same(it.key.secret(), &given));
-        self.keys.as_ref()?;
         let Some(holder) = self.console_holder(&given).or_else(by_secret) else {
             return Some(Err(unknown_key()));
         };
+        let next = if rest.is_empty() { "/".to_owned() } else { format!("/?{}", rest.join("&")) };
+        Some(Ok(self.set_cookie(head, &holder.console_token, COOKIE_SECONDS, &next)))
+    }
+
+    fn set_cookie(&self, head: &Parts, token: &str, seconds: u32, next: &str) -> Response {
         // Browsers share a host's cookies between its ports, so each server has a name of its own.
         let port = header(head, HOST).and_then(|host| host[without_port(host).len()..].get(1..));
         let cookie = format!(
-            "dandori{}={}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{}",
+            "dandori{}={token}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{}",
             port.and_then(|port| port.parse::<u16>().ok()).unwrap_or_default(),
-            holder.console_token,
             if self.secure { "; Secure" } else { "" },
         );
-        Some(Ok((StatusCode::SEE_OTHER, [(LOCATION, "/"), (SET_COOKIE, &cookie)]).into_response()))
+        (StatusCode::SEE_OTHER, [(LOCATION, next), (SET_COOKIE, &cookie)]).into_response()
     }
 
     fn console_holder(&self, token: &str) -> Option<&Holder> {
@@ -157,8 +218,9 @@ fn without_port(host: &str) -> &str {
     host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(host, |(name, _)| name)
 }
 
-fn same(ours: &str, theirs: &str) -> bool {
-    ours.as_bytes().ct_eq(theirs.as_bytes()).into()
+fn cookies(head: &Parts) -> impl Iterator<Item = &str> {
+    let pairs = header(head, COOKIE).unwrap_or_default().split(';');
+    pairs.filter_map(|cookie| Some(cookie.split_once('=')?.1))
 }
 
 fn unknown_key() -> Error {
@@ -182,7 +244,7 @@ mod tests {
     fn guard() -> Guard {
         let mut settings = Settings::default();
         settings.hosts.push("flows.test".to_owned());
-        Guard::new(Some(vec![(key(), Role::Admin)]), &settings)
+        Guard::new(Some(vec![Holder::new("test", key(), Grant::ADMIN)]), None, &settings)
     }
 
     fn head(uri: &str, headers: &[(&str, &str)]) -> Parts {

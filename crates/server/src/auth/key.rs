@@ -5,13 +5,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{fmt, time::SystemTime};
 
+use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{self, SignableBody, SignableRequest, SigningSettings};
+use aws_sigv4::sign::v4;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use sha2::{Digest, Sha256};
 
-use super::sigv4::{self, Scope};
-
 /// The name of the server's own key in the data folder.
 pub const KEY_FILE: &str = "key";
+const ID_VARIABLE: &str = "DANDORI_ACCESS_KEY_ID";
+const SECRET_VARIABLE: &str = "DANDORI_SECRET_ACCESS_KEY";
 const MIN_LENGTH: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,11 +23,15 @@ pub enum KeyError {
     Malformed,
     #[error("cannot use the key file {}", .0.display())]
     File(PathBuf, #[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error(
+        "set both {ID_VARIABLE} and {SECRET_VARIABLE}, with no spaces, and no comma or slash in the first"
+    )]
+    Variables,
     #[error("cannot sign the request")]
     Signing,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Key {
     id: String,
     secret: String,
@@ -39,6 +46,26 @@ impl Key {
         }
         let id = format!("DANDORI{:.13}", derive("id", secret).to_ascii_uppercase());
         Ok(Self { id, secret: secret.to_owned() })
+    }
+
+    /// The key that variables give, if they do. It is for tests whose AWS credentials are fixed, so
+    /// its id is free to choose and its secret may be short.
+    pub fn from_variables() -> Result<Option<Self>, KeyError> {
+        let read = |name| std::env::var(name).unwrap_or_default().trim().to_owned();
+        let (id, secret) = (read(ID_VARIABLE), read(SECRET_VARIABLE));
+        let is_word = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_graphic());
+        if id.is_empty() && secret.is_empty() {
+            return Ok(None);
+        }
+        if !is_word(&id) || !is_word(&secret) || id.contains([',', '/']) {
+            return Err(KeyError::Variables);
+        }
+        Ok(Some(Self { id, secret }))
+    }
+
+    /// Whether it could be guessed.
+    pub(crate) fn is_short(&self) -> bool {
+        self.secret.len() < MIN_LENGTH
     }
 
     pub fn read(path: &Path) -> Result<Self, KeyError> {
@@ -80,9 +107,19 @@ impl Key {
     ) -> Result<HeaderMap, KeyError> {
         let headers =
             headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-        let scope = Scope { region: "us-east-1", service: "states", time: SystemTime::now() };
-        let signed = sigv4::sign(self, &scope, method, url, headers, body);
-        let (instructions, _) = signed.ok_or(KeyError::Signing)?.into_parts();
+        let identity = Credentials::new(self.id(), self.secret(), None, None, "dandori").into();
+        let parameters = v4::SigningParams::builder()
+            .identity(&identity)
+            .region("us-east-1")
+            .name("states")
+            .time(SystemTime::now())
+            .settings(SigningSettings::default())
+            .build()
+            .map_err(|_| KeyError::Signing)?;
+        let request =
+            SignableRequest::new(method.as_str(), url, headers, SignableBody::Bytes(body));
+        let signed = request.and_then(|request| http_request::sign(request, &parameters.into()));
+        let (instructions, _) = signed.map_err(|_| KeyError::Signing)?.into_parts();
         let pair = |(name, value)| {
             Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
         };

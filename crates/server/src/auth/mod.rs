@@ -1,34 +1,42 @@
-//! Who may call: keys, their signatures, and the checks that keep web pages out.
+//! Who may call, and what they may do.
+//!
+//! `guard` finds out who a request is from: a key, or a person that a proxy vouches for. `rules` says
+//! which right the request needs, `principal` which roles have it, and `gate` puts these together.
 
+mod gate;
 mod guard;
 mod key;
+mod metrics;
+mod principal;
+mod proxy;
+mod rules;
 mod sigv4;
 
 use std::net::IpAddr;
 
-use dandori_engine::{Code, Error};
+use http::StatusCode;
+use subtle::ConstantTimeEq;
 
-pub(crate) use self::guard::{Guard, UNKNOWN_KEY};
+pub(crate) use self::gate::{Denial, OnlyRead, Visit, enforce};
+pub(crate) use self::guard::{Guard, Holder, NO_KEY, UNKNOWN_KEY};
 pub use self::key::{KEY_FILE, Key, KeyError};
+pub(crate) use self::metrics::metrics_within;
+pub use self::principal::{Grant, Principal, Right, Role};
+pub(crate) use self::proxy::Proxy;
+pub(crate) use self::rules::Rule;
+use crate::rest::Error;
 
-/// What a key may do. Every authenticated request carries one as an extension.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Role {
-    /// Everything.
-    Admin,
-    /// Looks, and changes nothing.
-    #[default]
-    ReadOnly,
+pub(crate) fn forbidden(why: impl ToString) -> Error {
+    Error::new(StatusCode::FORBIDDEN, "AccessDeniedException", why)
 }
 
-impl Role {
-    pub(crate) fn permit(self, only_reads: bool) -> dandori_engine::Result<()> {
-        if self == Self::Admin || only_reads {
-            return Ok(());
-        }
-        Err(Error::refused(Code::AccessDeniedException, "this key is read-only"))
-    }
+pub(crate) fn no_rule() -> Error {
+    forbidden("no rule says who may use this route, so nobody may")
+}
+
+/// Compares secrets in a time that tells nothing about them.
+pub(crate) fn same(ours: &str, theirs: &str) -> bool {
+    ours.as_bytes().ct_eq(theirs.as_bytes()).into()
 }
 
 /// Whether a host name, without its port, can only mean this machine.

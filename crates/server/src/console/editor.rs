@@ -1,6 +1,5 @@
 //! The editor: reviews a draft as it is typed, and saves it.
 
-use axum::extract::State;
 use axum::response::{Html, IntoResponse};
 use dandori_asl::source::{self, Machine};
 use dandori_console::link;
@@ -19,10 +18,7 @@ pub(super) struct Subject {
     arn: Option<String>,
 }
 
-pub(super) async fn open(
-    State(app): State<App>,
-    Fields(Subject { arn }): Fields<Subject>,
-) -> Reply {
+pub(super) async fn open(app: App, Fields(Subject { arn }): Fields<Subject>) -> Reply {
     let mut draft = Draft { definition: editor::STARTER.into(), ..Draft::default() };
     if let Some(arn) = arn {
         let found = app.engine.machine(&arn).await?;
@@ -37,7 +33,7 @@ pub(super) async fn preview(Fields(draft): Fields<Draft>) -> Reply {
         .await?
 }
 
-pub(super) async fn save(State(app): State<App>, Fields(mut draft): Fields<Draft>) -> Reply {
+pub(super) async fn save(app: App, Fields(mut draft): Fields<Draft>) -> Reply {
     // Browsers send a text box's line ends as CRLF.
     draft.definition = draft.definition.replace("\r\n", "\n");
     let Draft { arn, name, express, publish, .. } = draft.clone();

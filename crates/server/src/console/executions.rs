@@ -1,6 +1,5 @@
 //! The pages of executions and Map Runs, and their forms.
 
-use axum::extract::State;
 use dandori_asl::{Failure, Payload};
 use dandori_catalog::questions::{readable_count, readable_size};
 use dandori_console::listing::{self, Filter, Listing};
@@ -21,7 +20,7 @@ const FEW_ROWS: usize = 10;
 const TRACED: HistoryQuery = HistoryQuery { after: None, reverse: false, limit: Some(30_000) };
 
 pub(super) async fn list(
-    State(app): State<App>,
+    app: App,
     Who(viewer): Who,
     Fields(query): Fields<listing::Query>,
 ) -> Reply {
@@ -68,7 +67,7 @@ pub(super) async fn filtered(app: &App, scope: Scope, filter: &Filter) -> Result
 }
 
 pub(super) async fn show(
-    State(app): State<App>,
+    app: App,
     Who(viewer): Who,
     Fields(query): Fields<execution::Query>,
 ) -> Reply {
@@ -109,23 +108,17 @@ pub(super) struct Form {
     fail: bool,
 }
 
-pub(super) async fn stop(
-    State(app): State<App>,
-    Fields(Form { arn, error, cause, .. }): Fields<Form>,
-) -> Reply {
+pub(super) async fn stop(app: App, Fields(Form { arn, error, cause, .. }): Fields<Form>) -> Reply {
     app.engine.stop(&arn, Failure { error, cause }).await?;
     reply::go_to(&link::execution(&arn))
 }
 
-pub(super) async fn redrive(
-    State(app): State<App>,
-    Fields(Form { arn, .. }): Fields<Form>,
-) -> Reply {
+pub(super) async fn redrive(app: App, Fields(Form { arn, .. }): Fields<Form>) -> Reply {
     app.engine.redrive(&arn, None).await?;
     reply::go_to(&link::execution(&arn))
 }
 
-pub(super) async fn answer(State(app): State<App>, Fields(form): Fields<Form>) -> Reply {
+pub(super) async fn answer(app: App, Fields(form): Fields<Form>) -> Reply {
     let Form { arn, error, cause, token, output, fail } = form;
     let result =
         if fail { Err(Failure { error, cause }) } else { Ok(payload(&app, "output", output)?) };
@@ -147,7 +140,7 @@ pub(super) fn payload(app: &App, field: &str, text: Option<String>) -> Result<Pa
 }
 
 pub(super) async fn map_run(
-    State(app): State<App>,
+    app: App,
     Who(viewer): Who,
     Fields(query): Fields<map_run::Query>,
 ) -> Reply {
@@ -177,10 +170,7 @@ pub(super) struct ConcurrencyForm {
     concurrency: u32,
 }
 
-pub(super) async fn set_concurrency(
-    State(app): State<App>,
-    Fields(form): Fields<ConcurrencyForm>,
-) -> Reply {
+pub(super) async fn set_concurrency(app: App, Fields(form): Fields<ConcurrencyForm>) -> Reply {
     if form.concurrency > map_run::MAX_CONCURRENCY {
         let most = readable_count(map_run::MAX_CONCURRENCY.into());
         return Err(Problem::invalid(format!("A Map Run has at most {most} children at once.")));

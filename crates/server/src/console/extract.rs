@@ -1,6 +1,6 @@
 //! What the console's routes take from a request.
 
-use std::convert::Infallible;
+use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
@@ -11,25 +11,25 @@ use url::form_urlencoded;
 
 use super::reply::Problem;
 use crate::App;
-use crate::auth::Role;
+use crate::auth::{Principal, Right};
 
 /// The fields of a query string or, for a POST, of a form. One that was left blank counts as absent.
 pub(super) struct Fields<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequest<App> for Fields<T> {
+impl<T: DeserializeOwned> FromRequest<()> for Fields<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
-        decode(&pairs(request, app).await?).map(Self)
+    async fn from_request(request: Request, _: &()) -> Result<Self, Problem> {
+        decode(&pairs(request).await?).map(Self)
     }
 }
 
 /// The names and values of the fields that are not blank.
-pub(super) async fn pairs(request: Request, app: &App) -> Result<Vec<(String, String)>, Problem> {
+pub(super) async fn pairs(request: Request) -> Result<Vec<(String, String)>, Problem> {
     let encoded = if request.method().is_safe() {
         Bytes::copy_from_slice(request.uri().query().unwrap_or_default().as_bytes())
     } else {
-        Bytes::from_request(request, app)
+        Bytes::from_request(request, &())
             .await
             .map_err(|refusal| Problem::new(refusal.status(), refusal))?
     };
@@ -83,12 +83,13 @@ fn explain(name: &str, value: &str, reason: &str) -> String {
 /// Who is asking, and when.
 pub(super) struct Who(pub Viewer);
 
-impl FromRequestParts<App> for Who {
-    type Rejection = Infallible;
+impl FromRequestParts<()> for Who {
+    type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
-        let can_write = parts.extensions.get::<Role>() == Some(&Role::Admin);
-        Ok(Self(Viewer { now: app.engine.now().to_datetime(), can_write }))
+    async fn from_request_parts(parts: &mut Parts, state: &()) -> Result<Self, Problem> {
+        let now = App::from_request_parts(parts, state).await?.engine.now().to_datetime();
+        let may = |right| parts.extensions.get::<Arc<Principal>>().is_some_and(|it| it.may(right));
+        Ok(Self(Viewer { now, can_write: may(Right::Operate), is_admin: may(Right::Administer) }))
     }
 }
 

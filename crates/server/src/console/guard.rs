@@ -1,5 +1,7 @@
 //! Keeps other sites from using the console, and the console from running anything but its own files.
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::http::header::{
     ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
@@ -10,7 +12,7 @@ use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
 
 use super::reply::Problem;
-use crate::auth::UNKNOWN_KEY;
+use crate::auth::{Principal, UNKNOWN_KEY};
 use crate::rest::Error;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -37,10 +39,16 @@ pub(super) async fn protect(request: Request, next: Next) -> Response {
     with_headers(response)
 }
 
-/// The answer to a request that did not get in: a page, if a browser was opened without a key.
+/// The answer to a request that did not get in: a page, if a browser asks.
 pub(crate) fn explain(head: &Parts, refusal: Error) -> Response {
     let accepted = head.headers.get(ACCEPT).and_then(|value| value.to_str().ok());
     let wants_page = accepted.is_some_and(|types| types.starts_with("text/html"));
+    if wants_page
+        && refusal.status == StatusCode::FORBIDDEN
+        && head.extensions.get::<Arc<Principal>>().is_some()
+    {
+        return with_headers(Problem::from(refusal).into_response());
+    }
     if refusal.status != StatusCode::UNAUTHORIZED || !wants_page {
         return refusal.into_response();
     }

@@ -16,10 +16,9 @@ use dandori_console::{assets, link};
 
 use self::catalog::actions;
 pub(crate) use self::guard::explain;
-use crate::App;
 
 /// Requests arrive here already authenticated.
-pub(crate) fn router() -> Router<App> {
+pub(crate) fn router() -> Router {
     let pages = Router::new()
         .route(link::WORKFLOWS, get(workflows::list))
         .route(link::WORKFLOW, get(workflows::show))

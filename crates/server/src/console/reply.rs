@@ -6,6 +6,7 @@ use dandori_catalog::questions;
 use dandori_console::Page;
 use dandori_engine::Code;
 
+use crate::auth::Denial;
 use crate::rest;
 
 const NAME_RULE: &str = "A name has 1 to 80 characters, with no spaces and none of \
@@ -58,7 +59,8 @@ impl Problem {
 
     /// Answers with the page that `frame` puts around the message, such as one that keeps its tabs.
     pub fn within(self, frame: impl FnOnce(&str) -> Page) -> Response {
-        (self.status, Html(frame(self.message()).render())).into_response()
+        let page = Html(frame(self.message()).render());
+        (self.status, Denial::of(self.status, &self.message), page).into_response()
     }
 }
 

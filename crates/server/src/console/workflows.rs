@@ -1,6 +1,5 @@
 //! The pages of state machines.
 
-use axum::extract::State;
 use dandori_console::link;
 use dandori_console::workflows::{self as pages, ListQuery, MachineQuery, Tab, TabContent};
 use dandori_engine::{PageRequest, Scope, Start};
@@ -15,11 +14,7 @@ use crate::App;
 const EVERY: PageRequest = PageRequest { size: Some(100_000), cursor: None };
 const LATEST_RUNS: usize = 5;
 
-pub(super) async fn list(
-    State(app): State<App>,
-    Who(viewer): Who,
-    Fields(query): Fields<ListQuery>,
-) -> Reply {
+pub(super) async fn list(app: App, Who(viewer): Who, Fields(query): Fields<ListQuery>) -> Reply {
     let mut machines = app.engine.machines(EVERY).await?.items;
     let search = query.search.as_deref().unwrap_or_default().trim().to_lowercase();
     machines.retain(|machine| machine.name.to_lowercase().contains(&search));
@@ -34,11 +29,7 @@ pub(super) async fn list(
     reply::show(pages::list(viewer, &query, &rows, matched))
 }
 
-pub(super) async fn show(
-    State(app): State<App>,
-    Who(viewer): Who,
-    Fields(query): Fields<MachineQuery>,
-) -> Reply {
+pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<MachineQuery>) -> Reply {
     let engine = &app.engine;
     let detail = engine.machine(&query.arn).await?;
     let (scope, arn) = (Scope::Machine(query.arn.clone()), &detail.machine.arn);
@@ -72,7 +63,7 @@ pub(super) struct StartForm {
     input: Option<String>,
 }
 
-pub(super) async fn start(State(app): State<App>, Fields(form): Fields<StartForm>) -> Reply {
+pub(super) async fn start(app: App, Fields(form): Fields<StartForm>) -> Reply {
     form.name.as_deref().map(dandori_engine::registry::valid_name).transpose()?;
     let start =
         Start { name: form.name, ..Start::new(form.arn, payload(&app, "input", form.input)?) };

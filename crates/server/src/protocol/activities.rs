@@ -9,7 +9,7 @@ use serde_json::json;
 use super::check::{ARN, Check, NAME, PAGE_TOKEN, Paging, payload};
 use super::wire::{EncryptionConfiguration, answer, done, seconds, sparse};
 use super::{Answer, tags};
-use crate::Shared;
+use crate::App;
 
 /// Just short of AWS's minute, which is also the default read timeout of its clients.
 const LONG_POLL: Duration = Duration::from_secs(58);
@@ -23,7 +23,7 @@ pub struct Create {
     encryption_configuration: Option<EncryptionConfiguration>,
 }
 
-pub async fn create(app: &Shared, request: Create) -> Answer {
+pub async fn create(app: &App, request: Create) -> Answer {
     let mut check = Check::default();
     let name = check.required("name", request.name, NAME);
     let tags = tags::read(&mut check, request.tags.unwrap_or_default());
@@ -41,12 +41,12 @@ pub struct Target {
     worker_name: Option<String>,
 }
 
-pub async fn delete(app: &Shared, request: Target) -> Answer {
+pub async fn delete(app: &App, request: Target) -> Answer {
     app.engine.delete_activity(&Check::only("activityArn", request.activity_arn, ARN)?).await?;
     done()
 }
 
-pub async fn describe(app: &Shared, request: Target) -> Answer {
+pub async fn describe(app: &App, request: Target) -> Answer {
     let arn = Check::only("activityArn", request.activity_arn, ARN)?;
     let activity = app.engine.activity(&arn).await?;
     sparse(json!({
@@ -57,7 +57,7 @@ pub async fn describe(app: &Shared, request: Target) -> Answer {
     }))
 }
 
-pub async fn list(app: &Shared, paging: Paging) -> Answer {
+pub async fn list(app: &App, paging: Paging) -> Answer {
     let mut check = Check::default();
     let page = check.page(paging, PAGE_TOKEN);
     check.finish()?;
@@ -68,7 +68,7 @@ pub async fn list(app: &Shared, paging: Paging) -> Answer {
     sparse(json!({"activities": items.collect::<Vec<_>>(), "nextToken": page.next}))
 }
 
-pub async fn poll(app: &Shared, request: Target) -> Answer {
+pub async fn poll(app: &App, request: Target) -> Answer {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Task<'a> {
@@ -96,7 +96,7 @@ pub struct Report {
     cause: Option<String>,
 }
 
-pub async fn succeed(app: &Shared, request: Report) -> Answer {
+pub async fn succeed(app: &App, request: Report) -> Answer {
     let mut check = Check::default();
     let token = check.required("taskToken", request.task_token, TOKEN);
     let output = check.present("output", request.output);
@@ -106,7 +106,7 @@ pub async fn succeed(app: &Shared, request: Report) -> Answer {
     done()
 }
 
-pub async fn fail(app: &Shared, request: Report) -> Answer {
+pub async fn fail(app: &App, request: Report) -> Answer {
     let mut check = Check::default();
     let token = check.required("taskToken", request.task_token, TOKEN);
     let failure = check.failure(request.error, request.cause);
@@ -115,7 +115,7 @@ pub async fn fail(app: &Shared, request: Report) -> Answer {
     done()
 }
 
-pub async fn heartbeat(app: &Shared, request: Report) -> Answer {
+pub async fn heartbeat(app: &App, request: Report) -> Answer {
     app.engine.heartbeat(&Check::only("taskToken", request.task_token, TOKEN)?).await?;
     done()
 }

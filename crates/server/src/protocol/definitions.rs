@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use super::Answer;
 use super::check::{Check, DEFINITION};
 use super::wire::{answer, sparse};
-use crate::Shared;
+use crate::App;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +21,7 @@ pub struct Validate {
     max_results: Option<i64>,
 }
 
-pub async fn validate(app: &Shared, request: Validate) -> Answer {
+pub async fn validate(app: &App, request: Validate) -> Answer {
     let mut check = Check::default();
     let definition = check.required("definition", request.definition, DEFINITION);
     let express = check.express(request.r#type);
@@ -50,6 +50,6 @@ pub async fn validate(app: &Shared, request: Validate) -> Answer {
     )
 }
 
-pub async fn test_state(app: &Shared, request: TestState) -> Answer {
+pub async fn test_state(app: &App, request: TestState) -> Answer {
     answer(&app.tester.test(&app.engine, &request).await?)
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::check::{ARN, Check, DEFINITION, DESCRIPTION, NAME, PAGE_TOKEN, Paging, invalid};
 use super::wire::{EncryptionConfiguration, done, machine_type, seconds, sparse};
 use super::{Answer, executions, tags};
-use crate::Shared;
+use crate::App;
 
 /// The parameters of CreateStateMachine and UpdateStateMachine.
 #[derive(Deserialize)]
@@ -82,7 +82,7 @@ impl LoggingConfiguration {
     }
 }
 
-pub async fn create(app: &Shared, mut request: Save) -> Answer {
+pub async fn create(app: &App, mut request: Save) -> Answer {
     let mut check = Check::default();
     let name = check.required("name", request.name.take(), NAME);
     check.present("definition", request.definition.as_deref());
@@ -99,7 +99,7 @@ pub async fn create(app: &Shared, mut request: Save) -> Answer {
     }))
 }
 
-pub async fn update(app: &Shared, mut request: Save) -> Answer {
+pub async fn update(app: &App, mut request: Save) -> Answer {
     let mut check = Check::default();
     let arn = check.required("stateMachineArn", request.state_machine_arn.take(), ARN);
     let change = request.settings(check)?;
@@ -136,14 +136,14 @@ pub struct Target {
     included_data: Option<String>,
 }
 
-pub async fn delete(app: &Shared, request: Target) -> Answer {
+pub async fn delete(app: &App, request: Target) -> Answer {
     app.engine
         .delete_machine(&Check::only("stateMachineArn", request.state_machine_arn, ARN)?)
         .await?;
     done()
 }
 
-pub async fn describe(app: &Shared, request: Target) -> Answer {
+pub async fn describe(app: &App, request: Target) -> Answer {
     let mut check = Check::default();
     let arn = check.required("stateMachineArn", request.state_machine_arn, ARN);
     let with_data = check.with_data(request.included_data);
@@ -162,7 +162,7 @@ pub async fn describe(app: &Shared, request: Target) -> Answer {
     with_revision(members, revision, with_data)
 }
 
-pub async fn describe_for_execution(app: &Shared, request: Target) -> Answer {
+pub async fn describe_for_execution(app: &App, request: Target) -> Answer {
     let mut check = Check::default();
     let arn = check.required("executionArn", request.execution_arn, ARN);
     let with_data = check.with_data(request.included_data);
@@ -180,7 +180,7 @@ pub async fn describe_for_execution(app: &Shared, request: Target) -> Answer {
     with_revision(members, revision, with_data)
 }
 
-pub async fn list(app: &Shared, paging: Paging) -> Answer {
+pub async fn list(app: &App, paging: Paging) -> Answer {
     let mut check = Check::default();
     let page = check.page(paging, PAGE_TOKEN);
     check.finish()?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::check::{ARN, Check, LONG_ARN, PAGE_TOKEN, Paging};
 use super::wire::{done, seconds, sparse};
 use super::{Answer, executions};
-use crate::Shared;
+use crate::App;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,7 +19,7 @@ pub struct Request {
     tolerated_failure_percentage: Option<f64>,
 }
 
-pub async fn describe(app: &Shared, request: Request) -> Answer {
+pub async fn describe(app: &App, request: Request) -> Answer {
     let arn = Check::only("mapRunArn", request.map_run_arn, LONG_ARN)?;
     Arn::parse(&arn, &["mapRun"])?;
     let run = app.engine.map_run(&arn).await?;
@@ -54,7 +54,7 @@ fn counts(counts: Counts) -> Value {
     })
 }
 
-pub async fn update(app: &Shared, request: Request) -> Answer {
+pub async fn update(app: &App, request: Request) -> Answer {
     let mut check = Check::default();
     let arn = check.required("mapRunArn", request.map_run_arn, LONG_ARN);
     let concurrency = check.number("maxConcurrency", request.max_concurrency, 0..=i32::MAX.into());
@@ -85,7 +85,7 @@ pub struct List {
 }
 
 /// The token is the number of runs already listed, which holds since runs are only ever appended.
-pub async fn list(app: &Shared, request: List) -> Answer {
+pub async fn list(app: &App, request: List) -> Answer {
     let mut check = Check::default();
     let arn = check.required("executionArn", request.execution_arn, ARN);
     let page = check.page(request.paging, PAGE_TOKEN);

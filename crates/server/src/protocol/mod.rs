@@ -13,11 +13,12 @@ mod tags;
 mod versions;
 mod wire;
 
-use dandori_engine::{Code, Error, Result};
+use dandori_engine::access::Actor;
+use dandori_engine::{Code, Error, Result, Task};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::check::payload;
-use crate::Shared;
+use crate::App;
 
 /// An answer's JSON.
 type Answer = Result<Vec<u8>>;
@@ -25,7 +26,7 @@ type Answer = Result<Vec<u8>>;
 macro_rules! operations {
     ($($name:ident => $handler:path,)*) => {
         /// Carries out one operation, with JSON in and out.
-        pub async fn call(app: &Shared, operation: &str, body: &[u8]) -> Result<Vec<u8>> {
+        pub async fn call(app: &App, operation: &str, body: &[u8]) -> Result<Vec<u8>> {
             match operation {
                 $(stringify!($name) => $handler(app, parse(body)?).await,)*
                 _ => Err(unknown(operation)),
@@ -75,6 +76,28 @@ operations! {
     TagResource => tags::add,
     UntagResource => tags::remove,
     ListTagsForResource => tags::list,
+}
+
+/// The same for a workflow's own call, which has the scope of whoever deployed the workflow.
+pub async fn call_for_task(
+    app: &App,
+    task: &Task,
+    operation: &str,
+    body: &[u8],
+) -> Result<Vec<u8>> {
+    let rule = crate::auth::Rule::of_operation(operation).ok_or_else(|| unknown(operation))?;
+    let actor = Actor {
+        who: format!("workflow:{}", task.machine_name).into(),
+        address: None,
+        action: rule.action,
+        scope: task.scope.clone(),
+        is_worker: false,
+    };
+    let answer = call(&app.acting_for(actor.clone()), operation, body).await;
+    if let Err(Error::Refused { code: Code::AccessDeniedException, message }) = &answer {
+        app.engine.record_refusal(&actor, &task.execution_arn, message).await;
+    }
+    answer
 }
 
 /// The operation that an `X-Amz-Target` header names.

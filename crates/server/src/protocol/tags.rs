@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Answer;
 use super::check::{ARN, Check};
 use super::wire::{answer, done};
-use crate::Shared;
+use crate::App;
 
 #[derive(Deserialize, Serialize)]
 pub struct Tag {
@@ -32,7 +32,7 @@ pub fn read(check: &mut Check, tags: Vec<Tag>) -> Tags {
     tags.into_iter().zip(1..).map(read).collect()
 }
 
-pub async fn add(app: &Shared, request: Request) -> Answer {
+pub async fn add(app: &App, request: Request) -> Answer {
     let mut check = Check::default();
     let arn = check.required("resourceArn", request.resource_arn, ARN);
     let tags = check.present("tags", request.tags);
@@ -42,7 +42,7 @@ pub async fn add(app: &Shared, request: Request) -> Answer {
     done()
 }
 
-pub async fn remove(app: &Shared, request: Request) -> Answer {
+pub async fn remove(app: &App, request: Request) -> Answer {
     let mut check = Check::default();
     let arn = check.required("resourceArn", request.resource_arn, ARN);
     let keys = check.present("tagKeys", request.tag_keys);
@@ -51,7 +51,7 @@ pub async fn remove(app: &Shared, request: Request) -> Answer {
     done()
 }
 
-pub async fn list(app: &Shared, request: Request) -> Answer {
+pub async fn list(app: &App, request: Request) -> Answer {
     let tags = app.engine.tags(&Check::only("resourceArn", request.resource_arn, ARN)?).await?;
     let tags = tags.into_iter().map(|(key, value)| Tag { key: Some(key), value: Some(value) });
     answer(&json!({"tags": tags.collect::<Vec<_>>()}))

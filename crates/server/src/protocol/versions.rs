@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Answer;
 use super::check::{ARN, Check, DESCRIPTION, LONG_ARN, NAME, PAGE_TOKEN, Paging, invalid};
 use super::wire::{done, seconds, sparse};
-use crate::Shared;
+use crate::App;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,7 +19,7 @@ pub struct VersionRequest {
     description: Option<String>,
 }
 
-pub async fn publish(app: &Shared, request: VersionRequest) -> Answer {
+pub async fn publish(app: &App, request: VersionRequest) -> Answer {
     let mut check = Check::default();
     let arn = check.required("stateMachineArn", request.state_machine_arn, ARN);
     let description = check.optional("description", request.description, DESCRIPTION);
@@ -28,7 +28,7 @@ pub async fn publish(app: &Shared, request: VersionRequest) -> Answer {
     sparse(json!({"stateMachineVersionArn": version.arn, "creationDate": seconds(version.created)}))
 }
 
-pub async fn delete(app: &Shared, request: VersionRequest) -> Answer {
+pub async fn delete(app: &App, request: VersionRequest) -> Answer {
     let arn = Check::only("stateMachineVersionArn", request.state_machine_version_arn, LONG_ARN)?;
     app.engine.delete_version(&arn).await?;
     done()
@@ -51,7 +51,7 @@ impl List {
     }
 }
 
-pub async fn list(app: &Shared, request: List) -> Answer {
+pub async fn list(app: &App, request: List) -> Answer {
     let (arn, page) = request.read()?;
     let page = app.engine.versions(&arn, page).await?;
     let items = page.items.into_iter();
@@ -60,7 +60,7 @@ pub async fn list(app: &Shared, request: List) -> Answer {
     sparse(json!({"stateMachineVersions": items.collect::<Vec<_>>(), "nextToken": page.next}))
 }
 
-pub async fn list_aliases(app: &Shared, request: List) -> Answer {
+pub async fn list_aliases(app: &App, request: List) -> Answer {
     let (arn, page) = request.read()?;
     let page = app.engine.aliases(&arn, page).await?;
     let items = page.items.into_iter();
@@ -103,7 +103,7 @@ fn read_routing(check: &mut Check, routes: Vec<Route>) -> Vec<Weight> {
     routing
 }
 
-pub async fn create_alias(app: &Shared, request: AliasRequest) -> Answer {
+pub async fn create_alias(app: &App, request: AliasRequest) -> Answer {
     let mut check = Check::default();
     // A name of digits alone would read as a version.
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
@@ -122,7 +122,7 @@ pub async fn create_alias(app: &Shared, request: AliasRequest) -> Answer {
     sparse(json!({"stateMachineAliasArn": alias.arn, "creationDate": seconds(alias.created)}))
 }
 
-pub async fn update_alias(app: &Shared, request: AliasRequest) -> Answer {
+pub async fn update_alias(app: &App, request: AliasRequest) -> Answer {
     let mut check = Check::default();
     let arn = check.required("stateMachineAliasArn", request.state_machine_alias_arn, ARN);
     let description = check.optional("description", request.description, DESCRIPTION);
@@ -137,13 +137,13 @@ pub async fn update_alias(app: &Shared, request: AliasRequest) -> Answer {
     sparse(json!({"updateDate": seconds(alias.updated)}))
 }
 
-pub async fn delete_alias(app: &Shared, request: AliasRequest) -> Answer {
+pub async fn delete_alias(app: &App, request: AliasRequest) -> Answer {
     let arn = Check::only("stateMachineAliasArn", request.state_machine_alias_arn, ARN)?;
     app.engine.delete_alias(&arn).await?;
     done()
 }
 
-pub async fn describe_alias(app: &Shared, request: AliasRequest) -> Answer {
+pub async fn describe_alias(app: &App, request: AliasRequest) -> Answer {
     let arn = Check::only("stateMachineAliasArn", request.state_machine_alias_arn, ARN)?;
     let alias = app.engine.alias(&arn).await?;
     let routing = alias.routing.into_iter();

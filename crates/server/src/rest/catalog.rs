@@ -2,7 +2,6 @@
 //!
 //! Routes and OpenAPI document are both made from the one list of questions.
 
-use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -18,13 +17,13 @@ use utoipa::{PartialSchema, ToSchema};
 use super::{Body, Error, Query};
 use crate::{App, turns};
 
-pub(super) fn router() -> Router<App> {
+pub(super) fn router() -> Router {
     let mut routes = Routes(Router::new());
     visit_all(&mut routes);
     routes.0
 }
 
-struct Routes(Router<App>);
+struct Routes(Router);
 
 impl Visitor for Routes {
     fn visit<Q: Question>(&mut self) {
@@ -39,27 +38,18 @@ impl Visitor for Routes {
     }
 }
 
-async fn by_body<Q: Question>(
-    State(app): State<App>,
-    Body(question): Body<Q>,
-) -> Result<Response, Error> {
+async fn by_body<Q: Question>(app: App, Body(question): Body<Q>) -> Result<Response, Error> {
     let _turn = turns::for_question(question.clone()).await;
-    let answer = app.catalog.ask(question).await?;
+    let answer = app.ask(question).await?;
     // A million rows take a second to write out and to free.
     Ok(block_in_place(|| Json(answer).into_response()))
 }
 
-async fn by_query<Q: Question>(
-    app: State<App>,
-    Query(question): Query<Q>,
-) -> Result<Response, Error> {
+async fn by_query<Q: Question>(app: App, Query(question): Query<Q>) -> Result<Response, Error> {
     by_body(app, Body(question)).await
 }
 
-async fn as_csv<Q: Question>(
-    State(app): State<App>,
-    Query(question): Query<Q>,
-) -> Result<Response, Error> {
+async fn as_csv<Q: Question>(app: App, Query(question): Query<Q>) -> Result<Response, Error> {
     let _turn = turns::for_question(question.unlimited().unwrap_or_else(|| question.clone())).await;
     // Until the first part is there, a failure can still be told. A later one breaks the answer off.
     let tables = app.catalog.export(question).await?;

@@ -6,6 +6,8 @@ use http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::auth::Denial;
+
 /// A request that was not carried out.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Error {
@@ -26,16 +28,19 @@ impl Error {
         Self::new(StatusCode::BAD_REQUEST, "ValidationException", message)
     }
 
-    /// With the status that AWS gives it: 400 for nearly every refusal.
     pub(crate) fn from_aws(error: dandori_engine::Error) -> Self {
-        let mut error = Self::from(error);
-        error.status = match error.code {
+        Self::from(error).with_aws_status()
+    }
+
+    /// With the status that AWS gives it: 400 for nearly every refusal.
+    pub(crate) fn with_aws_status(self) -> Self {
+        let status = match self.code {
             "ConflictException" => StatusCode::CONFLICT,
             "ServiceQuotaExceededException" => StatusCode::PAYMENT_REQUIRED,
-            _ if error.status.is_server_error() => error.status,
+            _ if self.status.is_server_error() => self.status,
             _ => StatusCode::BAD_REQUEST,
         };
-        error
+        Self { status, ..self }
     }
 }
 
@@ -68,7 +73,7 @@ impl From<dandori_engine::Error> for Error {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        (self.status, axum::Json(self)).into_response()
+        (self.status, Denial::of(self.status, &self.message), axum::Json(self)).into_response()
     }
 }
 

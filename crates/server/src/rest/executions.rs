@@ -1,6 +1,6 @@
 //! Executions of every type.
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use chrono::{DateTime, Utc};
@@ -20,7 +20,7 @@ use crate::App;
 #[openapi(paths(list_executions, show_execution, history, definition, stop, redrive))]
 pub struct Doc;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router {
     Router::new()
         .route("/executions", get(list_executions))
         .route("/executions/{arn}", get(show_execution))
@@ -33,10 +33,7 @@ pub fn router() -> Router<App> {
 /// List executions, newest first
 #[utoipa::path(get, path = "/executions", tag = "executions", params(Filter),
     responses((status = 200, body = Executions), (status = "default", body = Error)))]
-async fn list_executions(
-    State(app): State<App>,
-    Query(filter): Query<Filter>,
-) -> Answer<Executions> {
+async fn list_executions(app: App, Query(filter): Query<Filter>) -> Answer<Executions> {
     let scope = match (filter.machine, filter.map_run, filter.parent) {
         (None, None, None) => Scope::All,
         (Some(machine), None, None) => {
@@ -74,7 +71,7 @@ async fn list_executions(
 #[utoipa::path(get, path = "/executions/{arn}", tag = "executions", params(("arn" = String, Path), Wait),
     responses((status = 200, body = Execution), (status = "default", body = Error)))]
 async fn show_execution(
-    State(app): State<App>,
+    app: App,
     Path(arn): Path<String>,
     Query(Wait { wait }): Query<Wait>,
 ) -> Answer<Execution> {
@@ -86,7 +83,7 @@ async fn show_execution(
     params(("arn" = String, Path), EventRange),
     responses((status = 200, body = History), (status = "default", body = Error)))]
 async fn history(
-    State(app): State<App>,
+    app: App,
     Path(arn): Path<String>,
     Query(range): Query<EventRange>,
 ) -> Answer<History> {
@@ -103,7 +100,7 @@ async fn history(
 /// Show the definition that an execution runs
 #[utoipa::path(get, path = "/executions/{arn}/definition", tag = "executions", params(("arn" = String, Path)),
     responses((status = 200, body = Value), (status = "default", body = Error)))]
-async fn definition(State(app): State<App>, Path(arn): Path<String>) -> Answer<Value> {
+async fn definition(app: App, Path(arn): Path<String>) -> Answer<Value> {
     let revision = app.engine.revision(&app.engine.describe(&arn).await?.revision).await?;
     serde_json::from_str(&revision.definition).map(Json).map_err(Error::invalid)
 }
@@ -112,11 +109,7 @@ async fn definition(State(app): State<App>, Path(arn): Path<String>) -> Answer<V
 #[utoipa::path(post, path = "/executions/{arn}/stop", tag = "executions",
     params(("arn" = String, Path)), request_body = Stop,
     responses((status = 200, body = Changed), (status = "default", body = Error)))]
-async fn stop(
-    State(app): State<App>,
-    Path(arn): Path<String>,
-    Body(why): Body<Stop>,
-) -> Answer<Changed> {
+async fn stop(app: App, Path(arn): Path<String>, Body(why): Body<Stop>) -> Answer<Changed> {
     let at = app.engine.stop(&arn, Failure { error: why.error, cause: why.cause }).await?;
     Ok(Json(Changed { arn, at: at.to_datetime() }))
 }
@@ -124,7 +117,7 @@ async fn stop(
 /// Resume an unsuccessful execution from where it ended
 #[utoipa::path(post, path = "/executions/{arn}/redrive", tag = "executions", params(("arn" = String, Path)),
     responses((status = 200, body = Changed), (status = "default", body = Error)))]
-async fn redrive(State(app): State<App>, Path(arn): Path<String>) -> Answer<Changed> {
+async fn redrive(app: App, Path(arn): Path<String>) -> Answer<Changed> {
     let at = app.engine.redrive(&arn, None).await?;
     Ok(Json(Changed { arn, at: at.to_datetime() }))
 }

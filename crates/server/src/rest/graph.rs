@@ -1,6 +1,6 @@
 //! Pictures of executions.
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::routing::get;
 use axum::{Json, Router};
 use dandori_authoring::graph::{self, Flow, Format, Picture, Trace};
@@ -16,7 +16,7 @@ use crate::App;
 #[openapi(paths(picture), components(schemas(Format)))]
 pub struct Doc;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router {
     Router::new().route("/executions/{arn}/graph", get(picture))
 }
 
@@ -31,11 +31,7 @@ struct Drawn {
 /// Draw an execution's graph, coloured by its history
 #[utoipa::path(get, path = "/executions/{arn}/graph", tag = "executions", params(("arn" = String, Path), Drawn),
     responses((status = 200, body = Picture), (status = "default", body = Error)))]
-async fn picture(
-    State(app): State<App>,
-    Path(arn): Path<String>,
-    Query(drawn): Query<Drawn>,
-) -> Answer<Picture> {
+async fn picture(app: App, Path(arn): Path<String>, Query(drawn): Query<Drawn>) -> Answer<Picture> {
     let definition = definition_of(&app.engine, &app.engine.describe(&arn).await?).await?;
     let flow = Flow::read(&definition);
     let events = app.engine.history(&arn, HistoryQuery::default()).await?.events;

@@ -1,7 +1,7 @@
 //! Machines, and starting them.
 
 use axum::body::Bytes;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -18,14 +18,14 @@ use super::views::{
     self, Changed, Deploy, Deployed, Execution, Identity, Machine, Machines, Patience, Started,
 };
 use super::{Answer, Body, Error, Query};
+use crate::App;
 use crate::protocol::payload;
-use crate::{App, Shared};
 
 #[derive(OpenApi)]
 #[openapi(paths(list_machines, deploy, identify, show_machine, delete_machine, start, run))]
 pub struct Doc;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router {
     Router::new()
         .route("/server", get(identify))
         .route("/machines", get(list_machines).post(deploy))
@@ -35,7 +35,7 @@ pub fn router() -> Router<App> {
 }
 
 /// The ARN of a machine given as an ARN, or as a name with perhaps a version or an alias.
-pub fn machine_arn(app: &Shared, machine: String) -> String {
+pub fn machine_arn(app: &App, machine: String) -> String {
     if machine.starts_with("arn:") { machine } else { app.engine.arn("stateMachine", &machine) }
 }
 
@@ -56,7 +56,7 @@ struct Paging {
 /// List machines by name
 #[utoipa::path(get, path = "/machines", tag = "machines", params(Paging),
     responses((status = 200, body = Machines), (status = "default", body = Error)))]
-async fn list_machines(State(app): State<App>, Query(paging): Query<Paging>) -> Answer<Machines> {
+async fn list_machines(app: App, Query(paging): Query<Paging>) -> Answer<Machines> {
     let request = PageRequest { size: page_size(paging.limit)?, cursor: paging.cursor };
     let page = app.engine.machines(request).await?;
     let machines = page.items.into_iter().map(|machine| view(machine, None)).collect();
@@ -66,7 +66,7 @@ async fn list_machines(State(app): State<App>, Query(paging): Query<Paging>) -> 
 /// Create or update a machine
 #[utoipa::path(post, path = "/machines", tag = "machines", request_body = Deploy,
     responses((status = 200, body = Deployed), (status = "default", body = Error)))]
-async fn deploy(State(app): State<App>, Body(request): Body<Deploy>) -> Answer<Deployed> {
+async fn deploy(app: App, Body(request): Body<Deploy>) -> Answer<Deployed> {
     app.owned.check(&request.name)?;
     app.check_services(Some(request.definition.get()))?;
     Ok(Json(app.deploy(request).await?))
@@ -75,7 +75,7 @@ async fn deploy(State(app): State<App>, Body(request): Body<Deploy>) -> Answer<D
 /// Tell the region and account that the server's ARNs have
 #[utoipa::path(get, path = "/server", tag = "machines",
     responses((status = 200, body = Identity), (status = "default", body = Error)))]
-async fn identify(State(app): State<App>) -> Json<Identity> {
+async fn identify(app: App) -> Json<Identity> {
     let options = app.engine.options();
     Json(Identity { region: options.region.clone(), account: options.account.clone() })
 }
@@ -83,7 +83,7 @@ async fn identify(State(app): State<App>) -> Json<Identity> {
 /// Show a machine with its definition
 #[utoipa::path(get, path = "/machines/{machine}", tag = "machines", params(("machine" = String, Path)),
     responses((status = 200, body = Machine), (status = "default", body = Error)))]
-async fn show_machine(State(app): State<App>, Path(machine): Path<String>) -> Answer<Machine> {
+async fn show_machine(app: App, Path(machine): Path<String>) -> Answer<Machine> {
     let found = app.engine.machine(&machine_arn(&app, machine)).await?;
     Ok(Json(view(found.machine, serde_json::from_str(&found.revision.definition).ok())))
 }
@@ -91,10 +91,7 @@ async fn show_machine(State(app): State<App>, Path(machine): Path<String>) -> An
 /// Stop a machine's executions and delete it
 #[utoipa::path(delete, path = "/machines/{machine}", tag = "machines", params(("machine" = String, Path)),
     responses((status = 204), (status = "default", body = Error)))]
-async fn delete_machine(
-    State(app): State<App>,
-    Path(machine): Path<String>,
-) -> Result<StatusCode, Error> {
+async fn delete_machine(app: App, Path(machine): Path<String>) -> Result<StatusCode, Error> {
     app.engine.delete_machine(&machine_arn(&app, machine)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -107,7 +104,7 @@ async fn delete_machine(
         (status = 202, body = Execution, description = "It was still running when the `wait` was over"),
         (status = "default", body = Error)))]
 async fn start(
-    State(app): State<App>,
+    app: App,
     Path(machine): Path<String>,
     Body(request): Body<views::Start>,
 ) -> Result<(StatusCode, Json<Started>), Error> {
@@ -139,11 +136,7 @@ async fn start(
         (status = 502, body = Execution, description = "It failed"),
         (status = 504, body = Execution, description = "It timed out"),
         (status = "default", body = Error)))]
-async fn run(
-    State(app): State<App>,
-    Path(machine): Path<String>,
-    body: Bytes,
-) -> Result<Response, Error> {
+async fn run(app: App, Path(machine): Path<String>, body: Bytes) -> Result<Response, Error> {
     let input = match str::from_utf8(&body).map_err(Error::invalid)? {
         "" => Payload::empty(),
         text => payload("input", text.trim_start_matches('\u{feff}'), app.payload_limit())?,

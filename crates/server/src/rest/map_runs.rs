@@ -1,6 +1,6 @@
 //! Map Runs.
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::routing::get;
 use axum::{Json, Router};
 use chrono::{DateTime, Utc};
@@ -15,7 +15,7 @@ use crate::App;
 #[openapi(paths(list_map_runs, show_map_run, update_map_run))]
 pub struct Doc;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router {
     Router::new()
         .route("/executions/{arn}/map-runs", get(list_map_runs))
         .route("/map-runs/{*arn}", get(show_map_run).patch(update_map_run))
@@ -85,7 +85,7 @@ impl From<MapRunDetail> for MapRun {
 /// List an execution's Map Runs
 #[utoipa::path(get, path = "/executions/{arn}/map-runs", tag = "map runs", params(("arn" = String, Path)),
     responses((status = 200, body = MapRuns), (status = "default", body = Error)))]
-async fn list_map_runs(State(app): State<App>, Path(arn): Path<String>) -> Answer<MapRuns> {
+async fn list_map_runs(app: App, Path(arn): Path<String>) -> Answer<MapRuns> {
     let runs = app.engine.map_runs(&arn).await?;
     Ok(Json(MapRuns { map_runs: runs.into_iter().map(Into::into).collect() }))
 }
@@ -93,7 +93,7 @@ async fn list_map_runs(State(app): State<App>, Path(arn): Path<String>) -> Answe
 /// Show a Map Run's progress
 #[utoipa::path(get, path = "/map-runs/{arn}", tag = "map runs", params(("arn" = String, Path)),
     responses((status = 200, body = MapRun), (status = "default", body = Error)))]
-async fn show_map_run(State(app): State<App>, Path(arn): Path<String>) -> Answer<MapRun> {
+async fn show_map_run(app: App, Path(arn): Path<String>) -> Answer<MapRun> {
     Ok(Json(app.engine.map_run(&arn).await?.into()))
 }
 
@@ -102,7 +102,7 @@ async fn show_map_run(State(app): State<App>, Path(arn): Path<String>) -> Answer
     params(("arn" = String, Path)), request_body = MapLimits,
     responses((status = 200, body = MapRun), (status = "default", body = Error)))]
 async fn update_map_run(
-    State(app): State<App>,
+    app: App,
     Path(arn): Path<String>,
     Body(limits): Body<MapLimits>,
 ) -> Answer<MapRun> {

@@ -1,5 +1,6 @@
 //! The REST API at `/api/v1`. Unlike AWS's, it shows Express executions too.
 
+pub mod audit;
 mod catalog;
 mod error;
 mod executions;
@@ -11,7 +12,6 @@ pub mod views;
 
 use axum::routing::get;
 use axum::{Json, Router};
-use dandori_catalog::questions::{Question, Visitor, visit_all};
 use http::StatusCode;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -19,38 +19,24 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 pub use self::error::Error;
 pub(crate) use self::extract::parse;
 pub use self::extract::{Body, Query};
-use crate::App;
+pub(crate) use self::machines::machine_arn;
 
 /// A route's answer.
 type Answer<T> = Result<Json<T>, Error>;
 
-pub(crate) fn router() -> Router<App> {
+pub(crate) fn router() -> Router {
     Router::new()
         .merge(machines::router())
         .merge(executions::router())
         .merge(graph::router())
         .merge(map_runs::router())
         .merge(catalog::router())
+        .merge(audit::router())
         .route("/openapi.json", get(async || Json(openapi())))
         .fallback(async || {
             let message = "no such route: /api/v1/openapi.json lists them";
             Error::new(StatusCode::NOT_FOUND, "NotFound", message)
         })
-}
-
-/// Whether a `POST` to this path is a question to the catalog that changes nothing.
-pub(crate) fn post_only_reads(path: &str) -> bool {
-    struct Find<'a>(Option<&'a str>, bool);
-
-    impl Visitor for Find<'_> {
-        fn visit<Q: Question>(&mut self) {
-            self.1 |= !Q::WRITES && self.0 == Some(Q::NAME);
-        }
-    }
-
-    let mut find = Find(path.strip_prefix("/api/v1/catalog/"), false);
-    visit_all(&mut find);
-    find.1
 }
 
 #[derive(OpenApi)]
@@ -62,6 +48,7 @@ fn openapi() -> utoipa::openapi::OpenApi {
     let mut document = Doc::openapi()
         .merge_from(machines::Doc::openapi())
         .merge_from(executions::Doc::openapi())
+        .merge_from(audit::Doc::openapi())
         .merge_from(graph::Doc::openapi())
         .merge_from(map_runs::Doc::openapi())
         .merge_from(catalog::Doc::openapi());

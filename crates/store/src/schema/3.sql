@@ -14,3 +14,18 @@ CREATE TABLE notices (
     body BLOB NOT NULL
 );
 CREATE INDEX notices_by_receiver ON notices (receiver, id);
+
+-- Who asked for each change, and who was refused. Each kind is kept for a time of its own.
+CREATE TABLE audit (
+    kind INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    serial INTEGER NOT NULL,
+    execution INTEGER NOT NULL,
+    who TEXT NOT NULL,
+    address TEXT NOT NULL,
+    action TEXT NOT NULL,
+    target TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    PRIMARY KEY (kind, at, serial)
+) WITHOUT ROWID;
+CREATE INDEX audit_by_execution ON audit (execution) WHERE execution <> 0;

@@ -104,6 +104,17 @@ impl Session {
         self.all(sql, params, AttemptRow::read)
     }
 
+    /// One open attempt.
+    pub fn attempt(
+        &mut self,
+        execution: ExecutionId,
+        key: AttemptKey,
+    ) -> Result<Option<AttemptRow>> {
+        let sql = "SELECT execution, attempt, stage, holder, ticket, queue, record FROM attempts
+                   WHERE execution = ?1 AND attempt = ?2";
+        self.one(sql, values![execution, key], AttemptRow::read)
+    }
+
     /// The attempts that `node` holds, and those in `partitions` whose holder is gone.
     pub fn attempts_to_adopt(&mut self, node: NodeId, partitions: Partitions) -> Result<Vec<Held>> {
         let sql = format!(

@@ -23,6 +23,8 @@ pub enum Group<'a> {
     Kind(Kind),
     Run(MapRunId),
     Parent(ExecutionId),
+    /// Those of a parent's children that are of one machine.
+    ParentIn(ExecutionId, &'a str),
 }
 
 /// Conditions that narrow a listing.
@@ -95,11 +97,16 @@ impl Conditions {
             Group::Machine(name) => ("run", "=", "machine =", name.into()),
             Group::Kind(kind) => ("run", "=", "express =", kind.into()),
             Group::Run(run) => ("run", "<>", "run =", run.into()),
-            Group::Parent(parent) => ("parent", "<>", "parent =", Value::from(parent)),
+            Group::Parent(parent) | Group::ParentIn(parent, _) => {
+                ("parent", "<>", "parent =", Value::from(parent))
+            }
         };
         let hide = if by_name { " + 0" } else { "" };
         let mut conditions = Self::new(format!("{index}{hide} {test} 0"));
         conditions.and(column, Some(value));
+        if let Group::ParentIn(_, machine) = group {
+            conditions.and("machine || '' =", Some(machine));
+        }
         conditions
     }
 

@@ -2,6 +2,7 @@
 //! engine's writes are methods of [`crate::Changes`].
 
 mod attempts;
+mod audit;
 mod documents;
 mod executions;
 mod failures;
@@ -16,6 +17,7 @@ mod timers;
 mod whole;
 
 pub use attempts::{AttemptRow, Held, Queued};
+pub use audit::{AuditListing, AuditRow};
 pub use executions::ExecutionRow;
 pub use failures::FailureCount;
 pub use frames::FrameRow;

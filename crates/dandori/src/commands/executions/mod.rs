@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Context as _;
+use dandori_server::rest::audit::ExecutionAudit;
 use dandori_server::rest::views::{
     Changed, EventRange, Execution, Executions, Filter, History, Start, Stop,
 };
@@ -14,6 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub use self::text::local;
 use self::wait::Deadline;
 use crate::Verdict;
 use crate::client::Client;
@@ -209,11 +211,14 @@ impl Session<'_> {
         struct Shown {
             #[serde(flatten)]
             execution: Execution,
+            audit: ExecutionAudit,
             #[serde(skip_serializing_if = "Vec::is_empty")]
             events: Vec<Value>,
         }
 
-        let mut shown = Shown { execution: self.describe(arn).await?, events: Vec::new() };
+        let execution = self.describe(arn).await?;
+        let audit = self.client.get(&["executions", arn, "audit"], &()).await?;
+        let mut shown = Shown { execution, audit, events: Vec::new() };
         let (mut range, mut more) = (EventRange::default(), with_history);
         while more {
             let page = self.next_events(arn, &mut range).await?;
@@ -222,7 +227,8 @@ impl Session<'_> {
         }
         self.context.print(&shown, |shown| {
             let events: String = shown.events.iter().map(text::event).collect();
-            format!("{}\n{events}", text::detail(&shown.execution))
+            let parts = [text::detail(&shown.execution), super::audit::deeds(&shown.audit), events];
+            Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
         })?;
         Ok(Verdict::Yes)
     }

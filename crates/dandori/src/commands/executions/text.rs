@@ -85,7 +85,7 @@ pub fn event(event: &Value) -> String {
     printable(line.trim_end()) + "\n"
 }
 
-fn local(time: DateTime<Utc>) -> String {
+pub fn local(time: DateTime<Utc>) -> String {
     time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
 }
 

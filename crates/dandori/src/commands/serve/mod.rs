@@ -47,10 +47,10 @@ pub struct Options {
     #[arg(long)]
     no_auth: bool,
     /// Also answer to this host name
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, env = "DANDORI_HOSTS", value_delimiter = ',', value_name = "NAME")]
     host: Vec<String>,
     /// Listen off loopback without TLS, because a proxy in front provides it
-    #[arg(long)]
+    #[arg(long, env = "DANDORI_BEHIND_PROXY", value_parser = clap::builder::BoolishValueParser::new())]
     behind_proxy: bool,
     /// Keep executions in PostgreSQL, which several servers may share
     #[arg(long, env = "DANDORI_DATABASE", hide_env_values = true, value_name = "URL")]

@@ -4,11 +4,12 @@ use dandori_interpreter::Signal;
 use dandori_store::{MapRunId, NodeId, Ticket};
 
 use crate::Code;
+use crate::access::Note;
 use crate::message::{Answer, Launch, Order, Report, Request};
 use crate::stored::{Mail, Refusal, ReturnAddress};
 
 variants!(Mail {
-    0: Request(0: request, 1: reply_to),
+    0: Request(0: request, 1: reply_to; 2: audit),
     1: Reply(0: id, 1: outcome),
     2: Cancel(0: ticket),
 });
@@ -17,6 +18,7 @@ stored_as!(MapRunId as i64, |id| id.0, |id| Some(Self(id)));
 stored_as!(Ticket as i64, |id| id.0, |id| Some(Self(id)));
 stored_as!(Code as String, |code| code.as_str().to_owned(), |name| Self::parse(&name));
 layout!(ReturnAddress { 0: node, 1: id });
+layout!(Note { 0: who, 1: address, 2: action, 3: target, 4: detail, 5: execution, 6: is_express });
 layout!(Refusal { 0: code, 1: message });
 variants!(Request {
     0: Start(0: launch),

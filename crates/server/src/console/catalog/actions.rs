@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use axum::extract::State;
 use axum::http::StatusCode;
 use dandori_catalog::questions::Size;
 use dandori_catalog::questions::check::accept::AcceptRequest;
@@ -34,10 +33,10 @@ pub(in crate::console) struct AcceptForm {
 }
 
 pub(in crate::console) async fn accept(
-    State(app): State<App>,
+    app: App,
     Fields(AcceptForm { id, why, undo, back }): Fields<AcceptForm>,
 ) -> Reply {
-    app.catalog.ask(AcceptRequest { ids: vec![id], why, undo }).await?;
+    app.ask(AcceptRequest { ids: vec![id], why, undo }).await?;
     go_back(&back)
 }
 
@@ -48,10 +47,10 @@ pub(in crate::console) struct RefreshForm {
 }
 
 pub(in crate::console) async fn refresh(
-    State(app): State<App>,
+    app: App,
     Fields(RefreshForm { back }): Fields<RefreshForm>,
 ) -> Reply {
-    let refreshed = app.catalog.ask(RefreshRequest::default()).await?;
+    let refreshed = app.ask(RefreshRequest::default()).await?;
     if !refreshed.sources.iter().any(|source| source.updated) {
         return reply::show(dandori_console::notice(
             "Up to date",
@@ -75,20 +74,15 @@ enum Holds {
     Data,
 }
 
-pub(in crate::console) async fn add_source(
-    State(app): State<App>,
-    Fields(form): Fields<SourceForm>,
-) -> Reply {
+pub(in crate::console) async fn add_source(app: App, Fields(form): Fields<SourceForm>) -> Reply {
     let location = form.location.trim().to_owned();
     let datasets = lines(form.datasets);
     let added = match form.holds {
         Holds::Reports => {
             let location = Some(location);
-            app.catalog.ask(RefreshRequest { location, datasets, ..Default::default() }).await?
+            app.ask(RefreshRequest { location, datasets, ..Default::default() }).await?
         }
-        Holds::Data => {
-            app.catalog.ask(ScanRequest { location, datasets, ..Default::default() }).await?
-        }
+        Holds::Data => app.ask(ScanRequest { location, datasets, ..Default::default() }).await?,
     };
     match &added.sources[..] {
         [only] => reply::go_to(&link::datasets_of(&only.source)),
@@ -115,10 +109,7 @@ pub(in crate::console) struct SettingsForm {
     frozen: bool,
 }
 
-pub(in crate::console) async fn configure(
-    State(app): State<App>,
-    Typed(form): Typed<SettingsForm>,
-) -> Reply {
+pub(in crate::console) async fn configure(app: App, Typed(form): Typed<SettingsForm>) -> Reply {
     let was: DatasetSettings = serde_json::from_str(&form.was).map_err(Problem::invalid)?;
     if settings_of(&app.catalog, &form.name, form.source.clone()).await? != was {
         let message = "Someone has changed these settings since you opened the page. Reload it to see theirs.";
@@ -149,32 +140,23 @@ pub(in crate::console) async fn configure(
         frozen: form.frozen,
         clear,
     };
-    app.catalog.ask(request).await?;
+    app.ask(request).await?;
     go_back(&form.back)
 }
 
-pub(in crate::console) async fn pin(
-    State(app): State<App>,
-    Fields(request): Fields<PinRequest>,
-) -> Reply {
-    app.catalog.ask(request).await?;
+pub(in crate::console) async fn pin(app: App, Fields(request): Fields<PinRequest>) -> Reply {
+    app.ask(request).await?;
     reply::go_to(link::PINS)
 }
 
-pub(in crate::console) async fn unpin(
-    State(app): State<App>,
-    Fields(request): Fields<UnpinRequest>,
-) -> Reply {
-    app.catalog.ask(request).await?;
+pub(in crate::console) async fn unpin(app: App, Fields(request): Fields<UnpinRequest>) -> Reply {
+    app.ask(request).await?;
     reply::go_to(link::PINS)
 }
 
 /// A sync may take hours, so it goes on after the browser has left.
-pub(in crate::console) async fn sync(
-    State(app): State<App>,
-    Fields(request): Fields<SyncRequest>,
-) -> Reply {
-    let sync = tokio::spawn(async move { app.catalog.ask(request).await });
+pub(in crate::console) async fn sync(app: App, Fields(request): Fields<SyncRequest>) -> Reply {
+    let sync = tokio::spawn(async move { app.ask(request).await });
     if let Ok(Ok(Err(refusal))) = tokio::time::timeout(SYNC_START, sync).await {
         return Err(refusal.into());
     }
@@ -182,10 +164,10 @@ pub(in crate::console) async fn sync(
 }
 
 pub(in crate::console) async fn stop_sync(
-    State(app): State<App>,
+    app: App,
     Fields(request): Fields<StopSyncRequest>,
 ) -> Reply {
-    app.catalog.ask(request).await?;
+    app.ask(request).await?;
     reply::go_to(link::SYNCS)
 }
 

@@ -3,7 +3,7 @@
 pub(super) mod actions;
 mod typed;
 
-use axum::extract::{FromRequestParts, State};
+use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
 use dandori_catalog::questions::breakdown::BreakdownRequest;
@@ -43,18 +43,18 @@ struct Paging {
     limit: u64,
 }
 
-impl FromRequestParts<App> for Pages {
+impl FromRequestParts<()> for Pages {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Response> {
-        let Ok(who) = Who::from_request_parts(parts, app).await;
+    async fn from_request_parts(parts: &mut Parts, state: &()) -> Result<Self, Response> {
+        let (app, who) = <(App, Who)>::from_request_parts(parts, state).await?;
         let paging = serde_html_form::from_str::<Paging>(parts.uri.query().unwrap_or_default());
         if paging.is_ok_and(|paging| paging.limit > MANY_ROWS) {
             let most = readable_count(MANY_ROWS);
             let message = format!("A page shows at most {most} rows. Take the CSV file for more.");
             return Err(Problem::invalid(message).into_response());
         }
-        let pages = open(app, who).await.map_err(IntoResponse::into_response)?;
+        let pages = open(&app, who).await.map_err(IntoResponse::into_response)?;
         if pages.sources.is_empty() {
             Err(reply::show(pages.welcome()).into_response())
         } else {
@@ -68,7 +68,7 @@ async fn open(app: &App, Who(viewer): Who) -> Result<Catalog, Problem> {
 }
 
 /// Asked for apart, so that no page of workflows waits for a catalog that is in a bucket.
-pub(super) async fn freshness(State(app): State<App>, who: Who) -> Reply {
+pub(super) async fn freshness(app: App, who: Who) -> Reply {
     Ok(Html(open(&app, who).await?.freshness().into_string()).into_response())
 }
 

@@ -3,7 +3,6 @@
 use axum::extract::{FromRequest, Request};
 use serde::de::DeserializeOwned;
 
-use crate::App;
 use crate::console::extract;
 use crate::console::reply::Problem;
 
@@ -13,11 +12,11 @@ const PERCENTAGES: [&str; 3] = ["headroom", "max_drop", "max_deviation"];
 /// A form's fields, in which `1,000` is a count and `10%` a percentage.
 pub(in crate::console) struct Typed<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequest<App> for Typed<T> {
+impl<T: DeserializeOwned> FromRequest<()> for Typed<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
-        let mut fields = extract::pairs(request, app).await?;
+    async fn from_request(request: Request, _: &()) -> Result<Self, Problem> {
+        let mut fields = extract::pairs(request).await?;
         for (name, value) in &mut fields {
             if COUNTS.contains(&name.as_str()) {
                 *value = count(value).ok_or_else(|| {

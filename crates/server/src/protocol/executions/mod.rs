@@ -13,7 +13,7 @@ use super::Answer;
 use super::check::{ARN, Check, LONG_ARN, NAME, PAGE_TOKEN, Paging};
 use super::check::{invalid, payload};
 use super::wire::{answer, seconds};
-use crate::Shared;
+use crate::App;
 
 /// In the order that AWS's message lists them.
 const STATUSES: [&str; 6] =
@@ -42,7 +42,7 @@ pub struct StartRequest {
 
 impl StartRequest {
     /// The start, and whether its answer should hold payloads.
-    fn read(self, app: &Shared) -> Result<(Start, bool)> {
+    fn read(self, app: &App) -> Result<(Start, bool)> {
         let mut check = Check::default();
         let machine_arn = check.required("stateMachineArn", self.state_machine_arn, ARN);
         let name = check.optional("name", self.name, NAME);
@@ -59,7 +59,7 @@ impl StartRequest {
     }
 }
 
-pub async fn start(app: &Shared, request: StartRequest) -> Answer {
+pub async fn start(app: &App, request: StartRequest) -> Answer {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Started {
@@ -73,7 +73,7 @@ pub async fn start(app: &Shared, request: StartRequest) -> Answer {
     answer(&Started { execution_arn: started.arn, start_date: seconds(started.started) })
 }
 
-pub async fn start_sync(app: &Shared, request: StartRequest) -> Answer {
+pub async fn start_sync(app: &App, request: StartRequest) -> Answer {
     let (start, with_data) = request.read(app)?;
     let arn = start.machine_arn.clone();
     let ended = app.start_sync(start).await.map_err(|it| app.engine.blame_region(&arn, it))?;
@@ -90,7 +90,7 @@ pub struct Target {
     client_token: Option<String>,
 }
 
-pub async fn describe(app: &Shared, request: Target) -> Answer {
+pub async fn describe(app: &App, request: Target) -> Answer {
     let mut check = Check::default();
     let arn = check.required("executionArn", request.execution_arn, ARN);
     let with_data = check.with_data(request.included_data);
@@ -98,7 +98,7 @@ pub async fn describe(app: &Shared, request: Target) -> Answer {
     answer(&Described(&app.engine.outcome(visible(&arn)?).await?, with_data))
 }
 
-pub async fn stop(app: &Shared, request: Target) -> Answer {
+pub async fn stop(app: &App, request: Target) -> Answer {
     let mut check = Check::default();
     let arn = check.required("executionArn", request.execution_arn, ARN);
     let failure = check.failure(request.error, request.cause);
@@ -107,7 +107,7 @@ pub async fn stop(app: &Shared, request: Target) -> Answer {
     answer(&json!({"stopDate": seconds(app.engine.stop(&arn, failure).await?)}))
 }
 
-pub async fn redrive(app: &Shared, request: Target) -> Answer {
+pub async fn redrive(app: &App, request: Target) -> Answer {
     let mut check = Check::default();
     let arn = check.required("executionArn", request.execution_arn, ARN);
     let token = check.optional("clientToken", request.client_token, 1..=64);
@@ -127,7 +127,7 @@ pub struct List {
     paging: Paging,
 }
 
-pub async fn list(app: &Shared, request: List) -> Answer {
+pub async fn list(app: &App, request: List) -> Answer {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Executions<'a> {
@@ -181,7 +181,7 @@ pub struct HistoryRequest {
 }
 
 /// The token is the id of the last event given.
-pub async fn history(app: &Shared, request: HistoryRequest) -> Answer {
+pub async fn history(app: &App, request: HistoryRequest) -> Answer {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Events<E> {

@@ -1,0 +1,126 @@
+//! Callers, their roles, and what each role may do.
+
+use std::sync::Arc;
+
+use dandori_engine::access::{AccessScope, Actor, Address};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::forbidden;
+use super::rules::Rule;
+use crate::rest::Error;
+
+/// What a route or an operation asks of its caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Right {
+    /// Only that it got in.
+    Anyone,
+    Read,
+    /// Start, stop and redrive executions, and tend the catalog.
+    Operate,
+    /// Answer task tokens.
+    Answer,
+    /// Take tasks.
+    Work,
+    /// Deploy, read the audit trail, and all else.
+    Administer,
+}
+
+/// A set of rights that a key or a group is given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Admin,
+    Operator,
+    Worker,
+    #[default]
+    ReadOnly,
+}
+
+impl Role {
+    const ALL: [Self; 4] = [Self::Admin, Self::Operator, Self::Worker, Self::ReadOnly];
+
+    fn has(self, right: Right) -> bool {
+        match self {
+            Self::Admin => true,
+            Self::Operator => {
+                matches!(right, Right::Anyone | Right::Read | Right::Operate | Right::Answer)
+            }
+            Self::Worker => matches!(right, Right::Anyone | Right::Work | Right::Answer),
+            Self::ReadOnly => matches!(right, Right::Anyone | Right::Read),
+        }
+    }
+
+    /// As the configuration spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Operator => "operator",
+            Self::Worker => "worker",
+            Self::ReadOnly => "read-only",
+        }
+    }
+}
+
+/// A role, and where it holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grant {
+    pub role: Role,
+    pub scope: AccessScope,
+}
+
+impl Grant {
+    pub(crate) const ADMIN: Self = Self { role: Role::Admin, scope: AccessScope::EVERYTHING };
+}
+
+/// Whoever a request is from. Every request that got in carries one as an extension.
+#[derive(Debug)]
+pub struct Principal {
+    /// As the audit trail has it. A server without keys cannot tell its callers apart.
+    pub who: Option<Arc<str>>,
+    /// A key has one, and a person one for each of their groups.
+    pub grants: Vec<Grant>,
+    /// Fires when a reload takes this key away or changes its grant. Whatever outlasts a request,
+    /// such as a worker's connection, must end then.
+    pub revoked: CancellationToken,
+}
+
+impl Principal {
+    pub(crate) fn new(who: Option<String>, grants: Vec<Grant>) -> Arc<Self> {
+        Arc::new(Self { who: who.map(Into::into), grants, revoked: CancellationToken::new() })
+    }
+
+    /// Whether it has this right for any machine at all.
+    pub fn may(&self, right: Right) -> bool {
+        self.grants.iter().any(|grant| grant.role.has(right))
+    }
+
+    /// The caller of one request, with the scopes of just those grants that allow it.
+    pub(crate) fn actor(&self, rule: Rule, address: Address) -> Option<Actor> {
+        let allowing = || self.grants.iter().filter(|grant| grant.role.has(rule.right));
+        let scope = allowing().map(|grant| grant.scope.clone()).reduce(|all, it| all.union(&it));
+        Some(Actor {
+            who: self.who.clone()?,
+            address: Some(address),
+            action: rule.action,
+            scope: scope.unwrap_or_else(AccessScope::nothing),
+            is_worker: allowing().all(|grant| grant.role == Role::Worker),
+        })
+    }
+
+    /// Refuses what none of its roles may do.
+    pub(crate) fn permit(&self, rule: Rule) -> Result<(), Error> {
+        if self.may(rule.right) {
+            return Ok(());
+        }
+        let who = self.who.as_deref().unwrap_or_default();
+        let held = Vec::from_iter(self.grants.iter().map(|grant| grant.role.name()));
+        let needed = Role::ALL.into_iter().filter(|role| role.has(rule.right)).map(Role::name);
+        let needed = Vec::from_iter(needed).join(" or ");
+        let standing = match held.is_empty() {
+            true => "is in no group that has a role here".to_owned(),
+            false => format!("has the role {}", held.join(", ")),
+        };
+        Err(forbidden(format!("{} needs the role {needed}, and {who} {standing}", rule.action)))
+    }
+}
