@@ -1,4 +1,4 @@
-"""The console's catalog pages, with 10,000 datasets and a folder of 1M subfolders."""
+"""The console's pages, with 10,000 datasets, a folder of 1M subfolders and long workflows."""
 
 import gzip
 import hashlib
@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from .program import Json
 from .server import Server
 from .table import Rows, Table, duration, median, seconds
 
@@ -60,4 +61,30 @@ def pages() -> Rows:
             yield [f"`{path}`", duration(seconds(get)), duration(median(get))]
 
 
-TABLE = Table(("Page", "The first time", "Afterwards"), [pages])
+def workflow_pages() -> Rows:
+    echo = {"StartAt": "Echo", "States": {"Echo": {"Type": "Pass", "End": True}}}
+    spread = echo | {"ProcessorConfig": {"Mode": "DISTRIBUTED", "ExecutionType": "EXPRESS"}}
+    step = {"Type": "Pass", "Result": {"a": 1}}
+    chain = {f"S{number}": step | {"Next": f"S{number + 1}"} for number in range(1_000)}
+    with Server() as server:
+
+        def run_map(processor: Json, items: int) -> str:
+            each = {"Type": "Map", "ItemProcessor": processor, "ResultPath": None, "End": True}
+            machine = server.create({"StartAt": "Each", "States": {"Each": each}})
+            return str(server.execute(machine, list(range(items)))["executionArn"])
+
+        inline = f"/execution?arn={run_map(echo, 6_000)}"
+        [run] = server.call("ListMapRuns", executionArn=run_map(spread, 20_000))["mapRuns"]
+        long = server.create({"StartAt": "S0", "States": chain | {"S1000": {"Type": "Succeed"}}})
+        for name, path in {
+            "An execution of 24,000 events": inline,
+            "A search among its 6,000 items": f"{inline}&state=Echo&find=4711",
+            "A Map Run of 20,000 children": f"/map-run?arn={run['mapRunArn']}",
+            "A workflow of 1,000 states": f"/workflow?arn={long}",
+            "The editor, with its 7,000 lines": f"/editor?arn={long}",
+        }.items():
+            get = server.page(path)
+            yield [name, duration(seconds(get)), duration(median(get))]
+
+
+TABLE = Table(("Page", "The first time", "Afterwards"), [pages, workflow_pages])

@@ -1,6 +1,7 @@
 """What tests of the console share. The fixtures `page`, `new_page` and `site` are in conftest."""
 
 import os
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -38,8 +39,8 @@ def open_page(browser, faults):
     page = browser.new_page(ignore_https_errors=True)
 
     def note(message):
-        # A refusal that a test provokes is logged as a failed load.
-        if message.type == "error" and "status of 4" not in message.text:
+        # A refusal that a test provokes, or a server that it ends, is logged as a failed load.
+        if message.type == "error" and not re.search("status of 4|ERR_CONNECTION", message.text):
             faults.append(message.text)
 
     page.on("console", note)
@@ -122,4 +123,4 @@ def audit(page, theme="light"):
     page.evaluate(AXE.read_text())
     found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
     serious = [finding for finding in found if finding["impact"] in ("serious", "critical")]
-    assert not [(finding["id"], finding["nodes"][0]["html"]) for finding in serious]
+    assert not serious, [(finding["id"], finding["nodes"][0]["html"]) for finding in serious]

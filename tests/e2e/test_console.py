@@ -35,7 +35,7 @@ def test_log_in_create_run_and_watch(page, server):
     log_in(page, server)
     assert "key" not in page.url
     click(page, "New workflow")
-    page.get_by_label("Name").fill("greeter")
+    page.get_by_label("Name", exact=True).fill("greeter")
     editor = page.get_by_label("Definition")
     text = editor.input_value()
 

@@ -25,7 +25,7 @@ ALLOWED = {
     r"DescribeActivity|GET /api/v1/(server|openapi.json)": EVERYONE,
     r"(Create|Update|Delete|Publish)(StateMachine(Version|Alias)?|Activity)": ADMIN,
     r"TestState|TagResource|UntagResource": ADMIN,
-    r"POST /api/v1/machines|DELETE /api/v1/machines/{machine}|POST /editor": ADMIN,
+    r"POST /api/v1/machines|DELETE /api/v1/machines/{machine}|POST /editor(/try)?": ADMIN,
     r"GET /api/v1/audit": ADMIN,
     r"POST /api/v1/machines/{machine}/(run|executions)": OPERATORS,
     r"POST /api/v1/executions/{arn}/(stop|redrive)|PATCH /api/v1/map-runs/{arn}": OPERATORS,
@@ -34,7 +34,7 @@ ALLOWED = {
     r"POST /(refresh|checks/accept|pins|syncs/stop)": OPERATORS,
     r"POST /(dataset|sources|pins/remove)|(GET|POST) /sync": ADMIN,
     r"POST /api/v1/catalog/(scan|mark|forget|configure|sync|unpin)": ADMIN,
-    r"POST /editor/preview": READERS,
+    r"POST /editor/(preview|compare)": READERS,
 }
 
 

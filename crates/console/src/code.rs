@@ -1,40 +1,92 @@
-//! JSON and logs on a page.
-
-use std::io::{self, Write};
+//! JSON, errors and logs on a page.
 
 use maud::{Markup, html};
+use serde::Deserialize;
 use serde_json::Value;
+
+use crate::json::{indented, leading_string};
 
 /// More than this of one payload would slow the page and tell nobody anything.
 const MAX_SHOWN_BYTES: usize = 96 * 1024;
+const MAX_EXCERPT_BYTES: usize = 4 * 1024;
+/// Indenting can make a definition longer than the largest that the API takes.
+const MAX_DEFINITION_BYTES: usize = 8 << 20;
 
 /// A value, indented and coloured.
 pub(crate) fn json(value: &Value) -> Markup {
-    let mut text = Capped(Vec::new());
-    let whole = serde_json::to_writer_pretty(&mut text, value).is_ok();
-    block(coloured(&String::from_utf8_lossy(&text.0)), whole)
+    payload(&value.to_string())
+}
+
+/// JSON text, indented and coloured, with its numbers as they were written.
+pub(crate) fn payload(text: &str) -> Markup {
+    block(&indented(text, MAX_SHOWN_BYTES), MAX_SHOWN_BYTES, coloured)
+}
+
+/// The same for one of many on a page.
+pub(crate) fn excerpt(text: &str) -> Markup {
+    block(&indented(text, MAX_EXCERPT_BYTES), MAX_EXCERPT_BYTES, coloured)
+}
+
+/// The same for a whole definition.
+pub(crate) fn definition(text: &str) -> Markup {
+    block(&indented(text, MAX_DEFINITION_BYTES), MAX_DEFINITION_BYTES, coloured)
 }
 
 /// Text as it is.
 pub(crate) fn plain(text: &str) -> Markup {
-    let shown = &text[..text.floor_char_boundary(MAX_SHOWN_BYTES)];
-    block(html! { (shown) }, shown.len() == text.len())
+    block(text, MAX_SHOWN_BYTES, |text| html! { (text) })
 }
 
-/// Text that is often JSON, as the cause of an error is.
-pub(crate) fn cause(text: &str) -> Markup {
-    serde_json::from_str(text)
-        .ok()
-        .filter(Value::is_object)
-        .map_or_else(|| plain(text), |value| json(&value))
+/// A unified diff.
+pub(crate) fn difference(diff: &str) -> Markup {
+    block(diff, MAX_SHOWN_BYTES, |diff| {
+        html! {
+            @for line in diff.split_inclusive('\n') {
+                @match line.chars().next() {
+                    Some('+') => ins { (line) },
+                    Some('-') => del { (line) },
+                    Some('@') => span.soft { (line) },
+                    _ => (line),
+                }
+            }
+        }
+    })
+}
+
+/// What Lambda's runtimes make of an exception.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Exception {
+    error_message: String,
+    #[serde(default, alias = "trace")]
+    stack_trace: Vec<String>,
+}
+
+/// The cause of an error as people read it. A function's is its message over its stack trace.
+pub(crate) fn cause_text(cause: &str) -> String {
+    match serde_json::from_str(cause) {
+        Ok(Exception { error_message, stack_trace }) if cause.starts_with('{') => {
+            let lines = stack_trace.iter().map(|line| line.trim_end());
+            Vec::from_iter([error_message.as_str()].into_iter().chain(lines)).join("\n")
+        }
+        _ if serde_json::from_str::<Value>(cause).is_ok_and(|value| value.is_object()) => {
+            indented(cause, MAX_SHOWN_BYTES)
+        }
+        _ => cause.to_owned(),
+    }
+}
+
+pub(crate) fn cause(cause: &str) -> Markup {
+    plain(&cause_text(cause))
 }
 
 pub(crate) fn titled(title: &str, block: Markup) -> Markup {
     html! { div { h3 { (title) } (block) } }
 }
 
-fn block(content: Markup, whole: bool) -> Markup {
-    html! { pre.code tabindex="0" { (content) @if !whole { "\n… The REST API and the command line give the rest." } } }
+fn block(text: &str, max_bytes: usize, mark_up: impl Fn(&str) -> Markup) -> Markup {
+    let shown = &text[..text.floor_char_boundary(max_bytes)];
+    html! { pre.code tabindex="0" { (mark_up(shown)) @if shown.len() < text.len() { "\n… This is cut short. The REST API and the command line give the rest." } } }
 }
 
 /// Marks names (`b`), strings (`i`) and other scalars (`u`) in indented JSON, which has at most a name and a value a line.
@@ -55,22 +107,8 @@ fn coloured(text: &str) -> Markup {
 
 /// The length of the member's name with which `line` starts, or zero.
 fn name_length(line: &str) -> usize {
-    let mut strings = serde_json::Deserializer::from_str(line).into_iter::<String>();
-    let end = if matches!(strings.next(), Some(Ok(_))) { strings.byte_offset() } else { 0 };
+    let end = leading_string(line).map_or(0, |(_, length)| length);
     if line[end..].starts_with(": ") { end } else { 0 }
-}
-
-/// A buffer that refuses to grow past what is shown.
-struct Capped(Vec<u8>);
-
-impl Write for Capped {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(&bytes[..bytes.len().min(MAX_SHOWN_BYTES - self.0.len())])
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 #[cfg(test)]
@@ -90,5 +128,13 @@ mod tests {
     fn cuts_long_values_short() {
         let page = json(&json!("段".repeat(MAX_SHOWN_BYTES))).into_string();
         assert!(page.len() < MAX_SHOWN_BYTES + 200 && page.contains("the rest"));
+    }
+
+    #[test]
+    fn an_exception_reads_as_its_stack_trace() {
+        let cause =
+            json!({"errorMessage": "no", "stackTrace": ["  File a\n    x()\n", "  File b\n"]});
+        assert_eq!(cause_text(&cause.to_string()), "no\n  File a\n    x()\n  File b");
+        assert_eq!(cause_text(r#"{"n":1.10}"#), "{\n  \"n\": 1.10\n}");
     }
 }

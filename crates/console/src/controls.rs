@@ -94,15 +94,20 @@ pub(crate) fn dialog(
     fields: Markup,
     confirm: impl Render,
 ) -> Markup {
-    html! {
-        div id=(id) popover="auto" role="dialog" aria-label=(title) {
-            form.stack method="post" action=(action) {
-                h2 { (title) }
-                (fields)
-                .row { (confirm) button type="button" popovertarget=(id) popovertargetaction="hide" { "Cancel" } }
-            }
-        }
-    }
+    popup(
+        id,
+        title,
+        html! { form.stack method="post" action=(action) { (fields) .row { (confirm) (cancel(id)) } } },
+    )
+}
+
+/// The same with any content.
+pub(crate) fn popup(id: &str, title: &str, content: Markup) -> Markup {
+    html! { div id=(id) popover="auto" role="dialog" aria-label=(title) { .stack { h2 { (title) } (content) } } }
+}
+
+pub(crate) fn cancel(popup: &str) -> Markup {
+    html! { button type="button" popovertarget=(popup) popovertargetaction="hide" { "Cancel" } }
 }
 
 /// A labelled box for JSON.

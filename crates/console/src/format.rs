@@ -73,6 +73,11 @@ pub(crate) fn ago(time: DateTime<Utc>, now: DateTime<Utc>) -> Markup {
     html! { time datetime=(exact(time)) title=(exact(time)) { (age) } }
 }
 
+/// At most this many characters of `text`, and a sign if there are more.
+pub(crate) fn cut(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// `TIMED_OUT` as `Timed out`.
 pub(crate) fn words(constant: &str) -> String {
     let cased = |(place, letter): (usize, char)| {

@@ -55,6 +55,11 @@ pub(crate) fn filtered(
     listing: &Listing,
     with_workflow: bool,
 ) -> Markup {
+    around(viewer, here, listing, table(viewer, &listing.items, with_workflow))
+}
+
+/// The same around any `table` of them.
+pub(crate) fn around(_viewer: Viewer, here: &Address, listing: &Listing, table: Markup) -> Markup {
     const FILTERS: [&str; 5] = ["status", "name", "since", "until", "cursor"];
     let all = here.without(&FILTERS);
     let statuses =
@@ -72,7 +77,7 @@ pub(crate) fn filtered(
         }
         section #listing .card {
             @if !listing.items.is_empty() {
-                (table(viewer, &listing.items, with_workflow))
+                (table)
             } @else if all.fields.len() < here.fields.len() {
                 (parts::empty("No execution matches", html! { a.button href=(all.href()) { "Clear the filters" } }))
             } @else {
@@ -98,6 +103,7 @@ pub(crate) fn table(
             tr {
                 td.long {
                     a href=(link::execution(&execution.arn)) { (execution.name) }
+                    @if let Some(version) = &execution.version_arn { " " span.badge.hue2 { "Version " (last_part(version)) } }
                     @if execution.redrive_count > 0 { " " span.badge { "Redriven" } }
                 }
                 @if with_workflow { td { (last_part(&execution.machine_arn)) @if execution.express { " " span.badge { "Express" } } } }

@@ -257,8 +257,6 @@ pub struct OpenTask {
 /// What a function printed during one attempt.
 #[derive(Clone, Debug)]
 pub struct TaskLog {
-    pub state: String,
-    pub at: Timestamp,
     pub text: String,
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use dandori_asl::{Pattern, ResourceKind};
-use dandori_interpreter::MapPlan;
+use dandori_interpreter::{Attempt, MapPlan};
 use dandori_store::{MapRunRow, Session, Stage};
 
-use crate::stored::{Entry, Log, Outgoing, Progress, record};
+use crate::stored::{Entry, Log, Outgoing, Progress, attempt_key, record};
 use crate::{
     Code, Counts, Engine, Error, ExecutionDetail, History, HistoryQuery, MapRunDetail, OpenTask,
     Options, Result, Status, TaskLog, history,
@@ -14,8 +14,6 @@ use crate::{
 
 /// A page of a history ends with the event that takes its payloads past this.
 const PAGE_BYTES: usize = 16 << 20;
-/// How many attempts' logs are shown.
-const LOGS: usize = 200;
 
 impl Engine {
     /// One lookup in a local file is quicker than handing it to another thread.
@@ -103,13 +101,12 @@ impl Engine {
         .await
     }
 
-    /// What the functions of an execution's latest attempts printed, oldest first.
-    pub async fn task_logs(&self, arn: &str) -> Result<Vec<TaskLog>> {
-        self.about(arn, |db, entry| {
-            let read = |record: &Vec<u8>| {
-                record::skim(record).map(|Log { state, at, text }| TaskLog { state, at, text })
-            };
-            db.logs(entry.id(), LOGS)?.iter().rev().map(read).collect()
+    /// What was printed during one attempt, if anything.
+    pub async fn task_log(&self, arn: &str, attempt: Attempt) -> Result<Option<TaskLog>> {
+        self.about(arn, move |db, entry| {
+            let Some(record) = db.log(entry.id(), attempt_key(attempt))? else { return Ok(None) };
+            let Log { text, .. } = record::skim(&record)?;
+            Ok(Some(TaskLog { text }))
         })
         .await
     }

@@ -149,7 +149,10 @@ fn state(store: &Store) {
         db.footprints(&[id]).unwrap(),
         [Footprint { bursts: 0, payloads: 0, attempts: 0, map_runs: 0 }]
     );
-    assert!(db.logs(id, 9).unwrap().is_empty() && db.finished_frames(id, 0).unwrap().is_empty());
+    assert!(
+        db.log(id, AttemptKey(1)).unwrap().is_none()
+            && db.finished_frames(id, 0).unwrap().is_empty()
+    );
     assert_eq!(db.execution(id).unwrap(), None);
 }
 

@@ -23,7 +23,7 @@ use utoipa::ToSchema;
 pub use self::flow::{Flow, find_state, processor};
 pub use self::layout::Drawing;
 pub use self::svg::STYLE;
-pub use self::trace::{Trace, Try, Visit};
+pub use self::trace::{Iteration, Trace, Try, Visit};
 
 /// The language of a picture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -2,21 +2,22 @@
 
 use std::collections::HashMap;
 
-use dandori_interpreter::Detail;
+use dandori_authoring::graph::Trace;
+use dandori_interpreter::{Detail, Event};
 use maud::{Markup, html};
 
-use super::{Answers, Query};
+use super::{Answers, Query, items};
 use crate::link::Address;
 use crate::{code, format, parts};
 
 /// How many events a page lists.
 pub const EVENT_ROWS: usize = 100;
 
-pub(super) fn list(here: &Address, query: &Query, answers: &Answers) -> Markup {
+pub(super) fn list(here: &Address, query: &Query, answers: &Answers, trace: &Trace) -> Markup {
     // Most events name no state: theirs is the one that their branch entered last.
     let mut states = HashMap::new();
     let earlier = answers.history.events.iter().take(here.offset());
-    states.extend(earlier.filter_map(|event| Some((event.frame, event.state_name()?))));
+    states.extend(earlier.filter_map(|event| Some((event.frame, entered(event)?))));
 
     let head = html! { th.number { "Id" } th { "Event" } th { "State" } th.number { "After" } th.number { "Time, UTC" } };
     let rows = html! {
@@ -25,7 +26,8 @@ pub(super) fn list(here: &Address, query: &Query, answers: &Answers) -> Markup {
             @let toggled = if open { here.without(&["event"]) } else { here.with("event", event.id) };
             @let state = match (&event.detail, event.state_name()) {
                 (Detail::ExecutionEnded(_) | Detail::ExecutionRedriven { .. }, _) => "",
-                (_, Some(name)) => *states.entry(event.frame).insert_entry(name).get(),
+                (Detail::StateEntered { .. }, Some(name)) => *states.entry(event.frame).insert_entry(name).get(),
+                (_, Some(name)) => name,
                 (_, None) => states.get(&event.frame).copied().unwrap_or_default(),
             };
             tr {
@@ -35,7 +37,7 @@ pub(super) fn list(here: &Address, query: &Query, answers: &Answers) -> Markup {
                     @if let Some(error) = event.failure().and_then(|failure| failure.error.as_ref()) { " " span.toned.bad.long { (error) } }
                     @if open { (code::json(&event.to_aws(true))) }
                 }
-                td.long { (state) }
+                td.long { (state) @if let Some(path) = items::path(trace, Some(event.frame)) { " " span.soft { "item " (path) } } }
                 td.number { (format::span(event.at.0 - answers.detail.summary.started.0)) }
                 td.number.soft { (event.at.to_datetime().format("%H:%M:%S%.3f")) }
             }
@@ -50,4 +52,8 @@ pub(super) fn list(here: &Address, query: &Query, answers: &Answers) -> Markup {
         .events { (parts::table("Events", head, rows)) }
         (parts::pager(summary, here.neighbours(EVENT_ROWS, more)))
     }
+}
+
+fn entered(event: &Event) -> Option<&str> {
+    event.state_name().filter(|_| matches!(event.detail, Detail::StateEntered { .. }))
 }

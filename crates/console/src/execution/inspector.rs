@@ -1,31 +1,25 @@
 //! The panel beside the graph: one visit to the selected state, or else the execution's input and output.
 
 use dandori_asl::Failure;
-use dandori_authoring::graph::{Outcome, Trace, Visit, find_state};
-use dandori_engine::TaskLog;
+use dandori_authoring::graph::{Outcome, Try, Visit};
 use maud::{Markup, html};
 
-use super::{Answers, Query, tone};
-use crate::link::{self, Address};
-use crate::page::Viewer;
-use crate::parts::{self, Tone};
-use crate::{code, format, graph};
+use super::{View, items, outcome_badge, tone, waiting};
+use crate::link;
+use crate::listing::last_part;
+use crate::{code, format, graph, json};
 
-/// The most attempts, logs, variables, tokens or Map Runs that the page lists.
-pub(super) const MAX_LISTED: usize = 20;
+/// The most attempts that are listed at once. A picker leads to the others.
+const MAX_ATTEMPTS: usize = 10;
+const MAX_VARIABLES: usize = 20;
 
-pub(super) fn panel(
-    viewer: Viewer,
-    here: &Address,
-    query: &Query,
-    answers: &Answers,
-    trace: &Trace,
-) -> Markup {
+pub(super) fn panel(view: &View) -> Markup {
+    let View { here, answers, focus, .. } = view;
     let detail = &answers.detail;
-    let Some(state) = &query.state else {
+    let Some(state) = here.get("state") else {
         let content = html! {
-            @if let Some(input) = &detail.input { (code::titled("Input", code::json(input.value()))) }
-            @if let Some(output) = &detail.output { (code::titled("Output", code::json(output.value()))) }
+            @if let Some(input) = &detail.input { (code::titled("Input", code::payload(input.text()))) }
+            @if let Some(output) = &detail.output { (code::titled("Output", code::payload(output.text()))) }
             div { h3 { "ARN" } code.long { (detail.summary.arn) } }
         };
         return graph::inspector(
@@ -34,73 +28,89 @@ pub(super) fn panel(
             content,
         );
     };
-    let visits: Vec<_> = trace.visits.iter().filter(|visit| visit.state == state).collect();
-    // Unless one is asked for, the visit that gave the state its colour.
-    let outcome = trace.marks().outcome(state);
-    let telling = visits.iter().rposition(|visit| Some(visit.outcome) == outcome);
-    let number =
-        query.visit.map(|number| number.clamp(1, visits.len().max(1)) - 1).or(telling).unwrap_or(0);
-    let visit = visits.get(number);
     let content = html! {
-        @if visits.len() > 1 { (stepper(here, &visits, number)) }
-        @match visit {
-            Some(visit) => (details(viewer, visit, &answers.logs)),
-            None => p.soft { "The execution has not entered this state." },
+        @match (focus.visit, focus.absent) {
+            (Some(visit), _) => { (chooser(view, visit)) (details(view, visit)) },
+            (None, Some(item)) => p {
+                "Item " (item.index) " of " (item.map.state) " has not entered this state. "
+                a href=(here.selecting(state).without(&["iteration"]).href()) data-swap { "Show the items that have" }
+            },
+            (None, None) => p.soft { "The execution has not entered this state." },
         }
-        @if let Some(source) = find_state(&answers.definition, state) {
-            details #source { summary.soft { "Definition" } (code::json(source)) }
+        @if let Some(source) = json::state(&answers.definition_text, state) {
+            details #source { summary.soft { "Definition" } (code::payload(source)) }
         }
     };
     let aside = html! {
-        @if let Some(visit) = visit { (parts::badge(tone(visit.outcome), format::words(visit.outcome.as_str()))) }
-        a href=(here.without(&["state", "visit"]).href()) data-swap { "Close" }
+        @if let Some(visit) = focus.visit { (outcome_badge(visit.outcome)) }
+        a href=(here.selecting(state).without(&["state", "iteration"]).href()) data-swap { "Close" }
     };
     graph::inspector(state, aside, content)
 }
 
-fn stepper(here: &Address, visits: &[&Visit], number: usize) -> Markup {
-    let troubled =
-        |place: &usize| matches!(visits[*place].outcome, Outcome::Failed | Outcome::Caught);
+/// The ways from one visit to the others, and from a Map to its items.
+fn chooser(view: &View, visit: &Visit) -> Markup {
+    let View { here, trace, focus, .. } = view;
+    let (earlier, rest) = focus.visits.split_at(visit.ordinal - 1);
+    let later = &rest[1..];
+    let is_troubled = |visit: &&&Visit| matches!(visit.outcome, Outcome::Failed | Outcome::Caught);
     let steps = [
-        ("Previous", number.checked_sub(1)),
-        ("Next", Some(number + 1).filter(|&next| next < visits.len())),
-        ("Next failure", (number + 1..visits.len()).chain(0..number).find(troubled)),
+        ("Previous", earlier.last()),
+        ("Next", later.first()),
+        ("Next failure", later.iter().chain(earlier).find(is_troubled)),
     ];
+    let iterations = trace.iterations(visit);
     html! {
-        .row {
-            span { "Visit " (format::count(number as u64 + 1)) " of " (format::count(visits.len() as u64)) }
-            @for (name, place) in steps {
-                @if let Some(place) = place { a.button href=(here.with("visit", place + 1).href()) data-swap { (name) } }
+        @if focus.visits.len() > 1 {
+            #steps .row {
+                span { "Visit " (format::count(visit.ordinal as u64)) " of " (format::count(focus.visits.len() as u64)) }
+                @for (name, other) in steps {
+                    @if let Some(other) = other { a.button href=(here.at_visit(other).href()) data-swap { (name) } }
+                }
             }
+        }
+        @if !iterations.is_empty() { (items::of_map(here, &iterations)) }
+        @else if focus.visits.len() > 1 { (items::of_state(here, trace, &focus.visits)) }
+    }
+}
+
+fn details(view: &View, visit: &Visit) -> Markup {
+    let View { viewer, here, trace, focus, log, .. } = view;
+    let shown = focus.shown_try();
+    let is_last = focus.try_number + 1 >= visit.tries.len();
+    let failure = shown.and_then(|shown| shown.failure).or(visit.failure.filter(|_| is_last));
+    html! {
+        dl #facts .facts {
+            (items::facts(here, trace, visit))
+            dt { "Entered" } dd { (visit.entered.to_datetime().format("%Y-%m-%d %H:%M:%S%.3f UTC")) }
+            dt { "Duration" } dd { (format::span(viewer.elapsed(visit.entered, visit.left))) }
+            @if let Some(arn) = visit.map_run { dt { "Map Run" } dd { a href=(link::map_run(arn)) { "Progress and children" } } }
+            @if let Some(arn) = shown.and_then(child) { dt { "Child execution" } dd { a href=(link::execution(arn)) { (last_part(arn)) } } }
+        }
+        @if let Some(shown) = shown { (waiting::in_inspector(view, shown.id)) }
+        @if visit.tries.len() > 1 { (attempts(view, visit)) }
+        @if let Some(failure) = failure { (error(failure)) }
+        @if let Some(log) = log.filter(|log| !log.text.is_empty()) {
+            @let title = if visit.tries.len() > 1 { format!("Log of attempt {}", focus.try_number + 1) } else { "Log".into() };
+            div #log { (code::titled(&title, code::plain(log.text.trim_end()))) }
+        }
+        (code::titled("Input", code::payload(visit.input.text())))
+        @if let Some(shown) = shown.filter(|shown| shown.parameters != visit.input) {
+            (code::titled("Sent to the task", code::payload(shown.parameters.text())))
+        }
+        @if let Some(output) = visit.output { (code::titled("Output", code::payload(output.text()))) }
+        @for (name, value) in visit.assigned.iter().take(MAX_VARIABLES) { (code::titled(&format!("Assigned ${name}"), code::payload(value.text()))) }
+        @if visit.assigned.len() > MAX_VARIABLES {
+            p.soft { "These are the first " (MAX_VARIABLES) " of " (visit.assigned.len()) " variables. The event of its exit has all." }
         }
     }
 }
 
-fn details(viewer: Viewer, visit: &Visit, logs: &[TaskLog]) -> Markup {
-    // A log is stored in the same instant as its call's result, which tells it from those of other visits.
-    let during = |log: &&TaskLog| {
-        log.state == visit.state
-            && visit.tries.iter().any(|attempt| attempt.returned == Some(log.at))
-    };
-    let logs: Vec<_> =
-        logs.iter().filter(during).take(MAX_LISTED).map(|log| log.text.trim_end()).collect();
-    html! {
-        dl.facts {
-            dt { "Entered" } dd { (visit.entered.to_datetime().format("%Y-%m-%d %H:%M:%S%.3f UTC")) }
-            dt { "Duration" } dd { (format::span(viewer.elapsed(visit.entered, visit.left))) }
-            @if let Some(index) = visit.iteration { dt { "Item index" } dd { (index) } }
-            @if let Some(arn) = visit.map_run { dt { "Map Run" } dd { a href=(link::map_run(arn)) { "Progress and children" } } }
-        }
-        @if let Some(failure) = visit.failure { (error(failure)) }
-        @if visit.tries.len() > 1 { (attempts(viewer, visit)) }
-        (code::titled("Input", code::json(visit.input.value())))
-        @if let Some(last) = visit.tries.last().filter(|last| last.parameters != visit.input) {
-            (code::titled("Sent to the task", code::json(last.parameters.value())))
-        }
-        @if let Some(output) = visit.output { (code::titled("Output", code::json(output.value()))) }
-        @for (name, value) in visit.assigned.iter().take(MAX_LISTED) { (code::titled(&format!("Assigned ${name}"), code::json(value.value()))) }
-        @if !logs.is_empty() { (code::titled("Function logs", code::plain(&logs.join("\n")))) }
-    }
+/// The ARN of the execution that an attempt started.
+fn child<'t>(attempt: &Try<'t>) -> Option<&'t str> {
+    let starts =
+        [":states:startExecution", ":sfn:start"].iter().any(|it| attempt.resource.contains(it));
+    attempt.response.filter(|_| starts)?.value()["ExecutionArn"].as_str()
 }
 
 fn error(failure: &Failure) -> Markup {
@@ -110,22 +120,32 @@ fn error(failure: &Failure) -> Markup {
     }
 }
 
-fn attempts(viewer: Viewer, visit: &Visit) -> Markup {
-    let skipped = visit.tries.len().saturating_sub(MAX_LISTED);
+fn attempts(View { viewer, here, focus, .. }: &View, visit: &Visit) -> Markup {
+    let (count, here) = (visit.tries.len(), here.at_visit(visit));
+    let first =
+        focus.try_number.saturating_sub(MAX_ATTEMPTS / 2).min(count.saturating_sub(MAX_ATTEMPTS));
+    let result = |attempt: &Try| {
+        let error = attempt.failure.and_then(|failure| failure.error.clone());
+        error.unwrap_or_else(|| format::words(attempt.outcome.as_str()))
+    };
+    let numbered = || (1_usize..).zip(&visit.tries);
     html! {
-        div {
-            h3 { (format::counted(visit.tries.len() as u64, "attempt")) }
-            dl.facts { @for (number, attempt) in visit.tries.iter().enumerate().skip(skipped) {
-                dt { (number + 1) }
-                dd {
-                    @match (attempt.failure, attempt.ended) {
-                        (Some(failure), _) => span.toned.bad title=[&failure.cause] { (failure.error.as_deref().unwrap_or("Failed")) },
-                        (None, Some(_)) => span.toned.(Tone::Good.class()) { "Succeeded" },
-                        (None, None) => (format::words(visit.outcome.as_str())),
-                    }
+        div #attempts {
+            h3 { (format::counted(count as u64, "attempt")) }
+            @if count > MAX_ATTEMPTS {
+                @let options = numbered().map(|(number, attempt)| (number.to_string(), format!("{number}: {}", result(attempt))));
+                form action=(here.path) data-instant {
+                    (here.hidden())
+                    select name="attempt" aria-label="Attempt" { (here.with("attempt", focus.try_number + 1).options("attempt", options)) }
+                }
+            }
+            ul.found { @for (number, attempt) in numbered().skip(first).take(MAX_ATTEMPTS) {
+                li aria-current=[(number == focus.try_number + 1).then_some("true")] {
+                    a href=(here.with("attempt", number).href()) data-swap { "Attempt " (number) }
+                    span.toned.long.(tone(attempt.outcome).class()) { (result(attempt)) }
                     span.soft {
-                        " · at " (format::span(attempt.scheduled.0 - visit.entered.0))
-                        ", for " (format::span(viewer.elapsed(attempt.scheduled, attempt.ended.or(visit.left))))
+                        "at " (format::span(attempt.scheduled.0 - visit.entered.0))
+                        ", for " (format::span(viewer.elapsed(attempt.scheduled, attempt.ended)))
                     }
                 }
             } }

@@ -2,23 +2,30 @@
 
 mod actions;
 mod events;
+mod focus;
 mod inspector;
+mod items;
 mod timeline;
+mod waiting;
 
 use dandori_authoring::cost::{Prices, Usage};
 use dandori_authoring::graph::{Outcome, Trace};
 use dandori_engine::{ExecutionDetail, History, MapRunDetail, OpenTask, Status, TaskLog};
-use dandori_interpreter::Event;
+use dandori_interpreter::{Event, FrameId};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::events::EVENT_ROWS;
+pub use self::focus::Focus;
 use crate::link::{self, Address};
 use crate::listing::{self, Listing, last_part};
 use crate::page::{Page, Section, Viewer};
 use crate::parts::{self, Tone, figure};
-use crate::{format, graph, map_run};
+use crate::{code, format, graph, map_run};
+
+/// The most Map Runs that the page lists.
+const MAX_MAP_RUNS: usize = 20;
 
 /// Which execution, and what is selected in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,73 +34,118 @@ pub struct Query {
     pub state: Option<String>,
     /// Which of the visits to that state, counted from one.
     pub visit: Option<usize>,
+    /// Without that, the iteration of an inline Map whose visit is wanted.
+    pub iteration: Option<FrameId>,
+    /// Which of the visit's attempts, counted from one. By default the last.
+    pub attempt: Option<usize>,
+    /// An item's index, or text in its input.
+    pub find: Option<String>,
     /// Whether the events are listed in place of the timeline.
     #[serde(default)]
     pub events: bool,
+    /// Whether the definition is shown in place of the timeline.
+    #[serde(default)]
+    pub definition: bool,
     /// The list starts after the event with this id.
     pub offset: Option<usize>,
     /// The event whose details are open.
     pub event: Option<u64>,
 }
 
-/// All that the page shows.
+/// What the engine says of the execution.
 pub struct Answers {
     pub detail: ExecutionDetail,
     /// What it runs: for a Map Run's child, the Map's processor.
     pub definition: Value,
+    /// The whole definition that it started under, as it was given.
+    pub definition_text: String,
+    /// Whether that is still its machine's.
+    pub is_current: bool,
     pub history: History,
     /// The page of events that was asked for.
     pub listed: Vec<Event>,
     pub open_tasks: Vec<OpenTask>,
-    pub logs: Vec<TaskLog>,
     pub map_runs: Vec<MapRunDetail>,
     pub children: Listing,
 }
 
-/// Draws the page.
-pub fn page(viewer: Viewer, query: &Query, answers: &Answers) -> Page {
-    let here = Address::new(link::EXECUTION, query);
+/// What the parts of the page are drawn from.
+struct View<'v> {
+    viewer: Viewer,
+    here: Address<'v>,
+    answers: &'v Answers,
+    trace: &'v Trace<'v>,
+    focus: &'v Focus<'v>,
+    log: Option<&'v TaskLog>,
+}
+
+/// Draws the page. `log` is what the attempt in `focus` printed.
+pub fn page(
+    viewer: Viewer,
+    query: &Query,
+    answers: &Answers,
+    trace: &Trace,
+    focus: &Focus,
+    log: Option<&TaskLog>,
+) -> Page {
+    // Links to other states stay with the item that is in view.
+    let iteration = focus.visit.and_then(|visit| visit.iteration).or(query.iteration);
+    let here = Address::new(link::EXECUTION, &Query { iteration, ..query.clone() });
+    let view = View { viewer, here, answers, trace, focus, log };
     let Answers { detail, history, .. } = answers;
     let summary = &detail.summary;
-    let trace = Trace::of(&history.events);
     let badges = html! {
         (listing::status_of(summary))
         @if summary.express { span.badge { "Express" } }
         @if summary.redrive_count > 0 { span.badge { "Redriven " (format::counted(summary.redrive_count.into(), "time")) } }
     };
-    let view = |name, address: Address, current| html! { a href=(address.href()) data-swap aria-current=[current] { (name) } };
-    let views = html! {
-        (view("Timeline", here.without(&["events", "offset", "event"]), (!query.events).then_some("page")))
-        (view("Events", here.with("events", true), query.events.then_some("page")))
-    };
     let body = html! {
         (parts::heading(&trail(detail), &summary.name, badges, actions::buttons(viewer, detail)))
-        (figures(viewer, answers))
-        #notices .stack {
-            (failure(&here, detail, &trace))
+        (figures(&view))
+        #notices .stack data-reveal=(graph::INSPECTOR) {
+            (failure(&view))
             @if history.more {
                 (parts::banner(Tone::Warn, html! { "The graph and the timeline show the first " (format::count(history.events.len() as u64)) " events. The list has all." }))
             }
-            (actions::waiting(viewer, &summary.arn, &answers.open_tasks))
+            (waiting::notice(&view))
         }
         #canvas .split {
-            section.card { (graph::panel(&answers.definition, Some(&trace.marks()), Some(&here))) }
-            (inspector::panel(viewer, &here, query, answers, &trace))
+            section.card { (graph::panel(&answers.definition, Some(&trace.marks()), Some(&view.here))) }
+            (inspector::panel(&view))
         }
-        (family(viewer, answers))
-        nav #views .tabs aria-label="History" { (views) }
-        section #history .card {
-            @if query.events { (events::list(&here, query, answers)) } @else { (timeline::table(viewer, &here, summary, &trace)) }
-        }
+        (family(&view))
+        (record(&view, query))
+        (waiting::dialogs(&view))
     };
     Page::new(Section::Executions, &summary.name, body)
         .live(matches!(summary.status, Status::Running | Status::PendingRedrive))
         .watched(summary.status != Status::Succeeded)
 }
 
-/// The ARN of the machine, without the label that a Map Run's child has.
-fn machine_arn(detail: &ExecutionDetail) -> &str {
-    detail.summary.machine_arn.split('/').next().unwrap_or_default()
+/// The address of the page with the timeline, or with the view that `flag` names in its place.
+fn with_view<'a>(here: &Address<'a>, flag: Option<&str>) -> Address<'a> {
+    let timeline = here.without(&["events", "definition", "offset", "event"]);
+    flag.map_or(timeline.clone(), |flag| timeline.with(flag, true))
+}
+
+/// The timeline, the events or the definition.
+fn record(view: &View, query: &Query) -> Markup {
+    let View { viewer, here, answers, trace, .. } = view;
+    let shown = query.events.then_some("events").or(query.definition.then_some("definition"));
+    let views =
+        [("Timeline", None), ("Events", Some("events")), ("Definition", Some("definition"))];
+    html! {
+        nav #views .tabs aria-label="History" {
+            @for (name, flag) in views {
+                a href=(with_view(here, flag).href()) data-swap aria-current=[(flag == shown).then_some("page")] { (name) }
+            }
+        }
+        section #history .card {
+            @if query.events { (events::list(here, query, answers, trace)) }
+            @else if query.definition { (code::definition(&answers.definition_text)) }
+            @else { (timeline::table(*viewer, here, &answers.detail.summary, trace)) }
+        }
+    }
 }
 
 fn trail(detail: &ExecutionDetail) -> Vec<(&str, String)> {
@@ -108,11 +160,17 @@ fn trail(detail: &ExecutionDetail) -> Vec<(&str, String)> {
     trail
 }
 
-fn figures(viewer: Viewer, answers: &Answers) -> Markup {
+/// The ARN of the machine, without the label that a Map Run's child has.
+pub fn machine_arn(detail: &ExecutionDetail) -> &str {
+    detail.summary.machine_arn.split('/').next().unwrap_or_default()
+}
+
+fn figures(View { viewer, here, answers, .. }: &View) -> Markup {
     let summary = &answers.detail.summary;
     let started = summary.started.to_datetime();
     html! {
-        dl #figures .figures {
+        dl #figures .figures data-reveal="#views" {
+            @if let Some(items) = map_run::items_of(&answers.detail) { (figure("Item", items)) }
             (figure("Started", format::ago(started, viewer.now)))
             (figure("Duration", format::span(viewer.elapsed(summary.started, summary.stopped))))
             (figure("Events", format::count(answers.detail.event_count)))
@@ -122,6 +180,9 @@ fn figures(viewer: Viewer, answers: &Answers) -> Markup {
             }
             @for (name, arn) in [("Version", &summary.version_arn), ("Alias", &summary.alias_arn)] {
                 @if let Some(arn) = arn { (figure(name, html! { a href=(link::workflow(arn)) { (last_part(arn)) } })) }
+            }
+            @if !answers.is_current {
+                (figure("Definition", html! { a href=(with_view(here, Some("definition")).href()) data-swap { "Not the current one" } }))
             }
             @if let Some(parent) = &summary.parent_arn { (figure("Started by", html! { a href=(link::execution(parent)) { "Parent execution" } })) }
         }
@@ -136,37 +197,57 @@ fn cost(Answers { history, map_runs, .. }: &Answers) -> Option<f64> {
     Some(if history.summary.express { quote.express } else { quote.standard })
 }
 
-/// Why the execution did not succeed, and the way to the innermost state that failed.
-fn failure(here: &Address, detail: &ExecutionDetail, trace: &Trace) -> Markup {
+/// Why the execution did not succeed, where, and what stands in the way of a redrive.
+fn failure(View { here, answers, trace, .. }: &View) -> Markup {
+    let detail = &answers.detail;
     let Some(failure) = &detail.failure else { return html! {} };
-    let culprit = trace.visits.iter().rfind(|visit| visit.outcome == Outcome::Failed);
     let content = html! {
         p {
             strong { (failure.error.clone().unwrap_or_else(|| format::words(detail.summary.status.as_str()))) }
-            @if let Some(visit) = culprit {
-                " in " a href=(here.without(&["visit"]).with("state", visit.state).href()) data-swap { (visit.state) }
+            @if let Some(visit) = trace.stands_in().filter(|_| !answers.history.more) {
+                " in " a href=(here.at_visit(visit).href()) data-swap { (visit.state) }
+                @if visit.iteration.is_some() { " · " (items::subject(trace, visit)) }
             }
         }
-        @if let Some(cause) = &failure.cause { pre tabindex="0" { (cause) } }
+        @if let Some(cause) = &failure.cause { pre tabindex="0" { (code::cause_text(cause)) } }
+        @match (&detail.summary.map_run_arn, detail.not_redrivable) {
+            (Some(run), _) => p.soft { "It runs again only with its " a href=(link::map_run(run)) { "Map Run" } "." },
+            (None, Some(reason)) => p.soft { (reason) "." },
+            (None, None) => {},
+        }
     };
-    parts::banner(listing::tone(detail.summary.status), content)
+    html! { div #failure { (parts::banner(listing::tone(detail.summary.status), content)) } }
 }
 
-/// The Map Runs and the executions that this one started.
-fn family(viewer: Viewer, answers: &Answers) -> Markup {
+/// The Map Runs, those in trouble first, and the executions that this one started.
+fn family(View { viewer, answers, trace, .. }: &View) -> Markup {
     let all =
         link::to(link::EXECUTIONS, &serde_json::json!({ "parent": answers.detail.summary.arn }));
+    let mut runs: Vec<_> = answers.map_runs.iter().collect();
+    runs.sort_by_key(|run| (run.status == Status::Succeeded, run.items.unsuccessful() == 0));
     html! {
         #family .stack {
-            @for run in answers.map_runs.iter().take(inspector::MAX_LISTED) {
-                @let title = html! { "Map Run " a href=(link::map_run(&run.arn)) { (run.state) } };
+            @for run in runs.iter().take(MAX_MAP_RUNS) {
+                @let visit = trace.visits.iter().find(|visit| visit.map_run == Some(run.arn.as_str()) && visit.iteration.is_some());
+                @let title = html! {
+                    "Map Run " a href=(link::map_run(&run.arn)) { (run.state) }
+                    @if let Some(visit) = visit { " · " (items::subject(trace, visit)) }
+                };
                 (parts::card(title, listing::status(run.status), html! { .pad.stack { (map_run::progress(&run.items)) } }))
             }
+            @if runs.len() > MAX_MAP_RUNS {
+                p.soft { "These are " (MAX_MAP_RUNS) " of " (format::count(runs.len() as u64)) " Map Runs, those in trouble first. Each visit to a Map state leads to its own." }
+            }
             @if !answers.children.items.is_empty() {
-                (parts::card("Child executions", html! { a href=(all) { "Show all" } }, listing::table(viewer, &answers.children.items, true)))
+                @let title = if answers.children.next.is_some() { "Latest child executions" } else { "Child executions" };
+                (parts::card(title, html! { a href=(all) { "Show all" } }, listing::table(*viewer, &answers.children.items, true)))
             }
         }
     }
+}
+
+fn outcome_badge(outcome: Outcome) -> Markup {
+    parts::badge(tone(outcome), format::words(outcome.as_str()))
 }
 
 fn tone(outcome: Outcome) -> Tone {

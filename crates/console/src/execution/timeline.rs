@@ -9,8 +9,7 @@ use maud::{Markup, html};
 use super::tone;
 use crate::link::Address;
 use crate::page::Viewer;
-use crate::parts::{self, Tone};
-use crate::{charts, format};
+use crate::{charts, format, graph, parts};
 
 /// Times are rounded to this many steps, so that thousands of visits make few shapes.
 const STEPS: u64 = 500;
@@ -52,11 +51,10 @@ pub(super) fn table(
             // In a visit with retries, the pauses between attempts stay pale.
             @let wholes = visits.iter().map(|visit| stretch(visit.entered, visit.left, if visit.tries.len() > 1 { "faint" } else { tone(visit.outcome).class() }));
             @let attempts = visits.iter().filter(|visit| visit.tries.len() > 1).flat_map(|visit| visit.tries.iter().map(|attempt| {
-                let tone = if attempt.failure.is_some() { Tone::Bad } else { tone(visit.outcome) };
-                stretch(attempt.scheduled, attempt.ended.or(visit.left), tone.class())
+                stretch(attempt.scheduled, attempt.ended, tone(attempt.outcome).class())
             }));
             tr aria-current=[(here.get("state") == Some(first.state)).then_some("true")] {
-                td.long { ("\u{2003}".repeat(first.depth)) a href=(here.without(&["visit"]).with("state", first.state).href()) data-swap { (first.state) } }
+                td.long { ("\u{2003}".repeat(first.depth)) a href=(here.selecting(first.state).href()) data-swap { (first.state) } }
                 td.number { (format::count(visits.len() as u64)) }
                 td.number { (format::span(visits.iter().map(|visit| viewer.elapsed(visit.entered, visit.left)).sum())) }
                 td { (charts::lane(wholes.collect::<BTreeSet<_>>().into_iter().chain(attempts.collect::<BTreeSet<_>>()), STEPS)) }
@@ -64,7 +62,7 @@ pub(super) fn table(
         }
     };
     html! {
-        .timeline { (parts::table("Timeline", head, rows)) }
+        .timeline data-reveal=(graph::INSPECTOR) { (parts::table("Timeline", head, rows)) }
         @if order.len() > MAX_ROWS { footer { "The first " (MAX_ROWS) " states." } }
     }
 }

@@ -1,7 +1,6 @@
 //! One workflow: its graph, executions, definition, versions and aliases.
 
-use dandori_authoring::graph::find_state;
-use dandori_engine::registry::{Alias, MachineDetail, Version};
+use dandori_engine::registry::{Alias, Machine, MachineDetail, Version};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,7 +9,8 @@ use crate::glyph::Glyph;
 use crate::link::{self, Address};
 use crate::listing::{self, Filter, Listing, last_part};
 use crate::page::{Page, Section, Viewer};
-use crate::{code, controls, format, graph, parts};
+use crate::parts::{self, Tone};
+use crate::{code, controls, format, graph, json};
 
 /// Which view of which machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub struct MachineQuery {
     pub tab: Option<Tab>,
     /// The state that is selected in the graph.
     pub state: Option<String>,
+    /// Which of an alias's versions is shown. By default the one that takes most of its starts.
+    pub version: Option<String>,
     /// An execution whose input fills the start form.
     pub again: Option<String>,
     #[serde(flatten)]
@@ -44,28 +46,29 @@ pub enum TabContent {
     Versions(Vec<Version>, Vec<Alias>),
 }
 
-/// A machine's page.
+/// A machine's page. For an `alias`, `detail` is of one of the versions that it routes to.
 pub fn machine(
     viewer: Viewer,
     query: &MachineQuery,
     detail: &MachineDetail,
+    alias: Option<&Alias>,
     content: &TabContent,
 ) -> Page {
     let here = Address::new(link::WORKFLOW, query);
     let machine = &detail.machine;
-    let definition: Value = serde_json::from_str(&detail.revision.definition).unwrap_or_default();
     let qualified = query.arn != machine.arn;
     let mut trail = vec![("Workflows", link::WORKFLOWS.to_owned())];
     trail.extend(qualified.then(|| (machine.name.as_str(), link::workflow(&machine.arn))));
     let badges = html! {
         span.badge { (super::kind(machine.express)) }
-        @if qualified { span.badge.hue2 { @if detail.version.is_some() { "Version " } @else { "Alias " } (last_part(&query.arn)) } }
+        @if qualified { span.badge.hue2 { @if alias.is_some() { "Alias " } @else { "Version " } (last_part(&query.arn)) } }
     };
-    let top = here.carry(here.path, &["arn"]);
+    let top = here.carry(here.path, &["arn", "version"]);
+    let shown = detail.version.as_ref().map_or(&machine.arn, |version| &version.arn);
     let actions = html! {
-        @if viewer.is_admin { a.button href=(top.carry(link::EDITOR, &["arn"]).href()) { "Edit" } }
+        @if viewer.is_admin { a.button href=(Address::new(link::EDITOR, &()).with("arn", shown).href()) { "Edit" } }
         @if viewer.can_write {
-            @if query.tab.is_some() || query.state.is_some() { a.button.primary href=(top.href()) { (Glyph::Play) "New execution" } }
+            @if query.tab.is_some() || query.state.is_some() { a.button.primary href=(here.carry(here.path, &["arn", "version", "again"]).href()) data-swap { (Glyph::Play) "New execution" } }
         }
     };
     let tab = |name: &'static str, tab| {
@@ -80,26 +83,65 @@ pub fn machine(
     let body = html! {
         (parts::heading(&trail, &machine.name, badges, actions))
         (parts::tabs("Workflow", tabs))
+        @if let Some(alias) = alias { (routing(&here, alias, shown)) }
         @match content {
-            TabContent::Overview(latest, input) => .split {
-                section.card { (graph::panel(&definition, None, Some(&here))) }
-                @if let Some((name, source)) = query.state.as_ref().and_then(|name| Some((name, find_state(&definition, name)?))) {
-                    (graph::inspector(name, html! { a href=(top.href()) data-swap { "Close" } }, code::json(source)))
-                } @else {
-                    #side .stack {
-                        @if let Some(comment) = definition["Comment"].as_str() { p.soft.long { (comment) } }
-                        @if viewer.can_write { (start_form(&top, input)) }
-                        (latest_runs(viewer, latest, &top))
-                    }
-                }
-            },
+            TabContent::Overview(latest, input) => (overview(viewer, &here, &detail.revision.definition, latest, input)),
             TabContent::Executions(executions) => (listing::filtered(viewer, &here, executions, false)),
-            TabContent::Definition => (source(&query.arn, detail, &definition)),
-            TabContent::Versions(versions, aliases) => (history(viewer, versions, aliases)),
+            TabContent::Definition => (source(&query.arn, detail)),
+            TabContent::Versions(versions, aliases) => { (standing(machine, versions)) (history(viewer, versions, aliases)) },
         }
     };
     Page::new(Section::Workflows, &machine.name, body)
         .live(matches!(content, TabContent::Overview(..) | TabContent::Executions(_)))
+}
+
+fn overview(viewer: Viewer, here: &Address, text: &str, latest: &Listing, input: &str) -> Markup {
+    let definition: Value = serde_json::from_str(text).unwrap_or_default();
+    let machine = here.carry(here.path, &["arn"]);
+    let selected = here.get("state").and_then(|name| Some((name, json::state(text, name)?)));
+    html! {
+        #canvas .split {
+            section.card { (graph::panel(&definition, None, Some(here))) }
+            // Hidden rather than left out, so that it keeps what was typed.
+            #side .stack hidden[selected.is_some()] {
+                @if let Some(comment) = definition["Comment"].as_str() { p.soft.long { (comment) } }
+                @if viewer.can_write { (start_form(&machine, input)) }
+                (latest_runs(viewer, latest, &machine))
+            }
+            @if let Some((name, source)) = selected {
+                (graph::inspector(name, html! { a href=(here.without(&["state"]).href()) data-swap { "Close" } }, code::payload(source)))
+            }
+        }
+    }
+}
+
+/// Which versions an alias runs, and which of them the page shows.
+fn routing(here: &Address, alias: &Alias, shown: &str) -> Markup {
+    html! {
+        p #routing {
+            "This alias sends "
+            @for (place, route) in alias.routing.iter().enumerate() {
+                @let number = last_part(&route.version_arn);
+                @if place > 0 { " and " }
+                (route.weight) "% of its starts to "
+                @if route.version_arn == shown { strong { "version " (number) } " (shown here)" } @else {
+                    a href=(here.without(&["state"]).with("version", number).href()) data-swap { "version " (number) }
+                }
+            }
+            "."
+        }
+    }
+}
+
+/// Whether the current definition is one of the versions.
+fn standing(machine: &Machine, versions: &[Version]) -> Markup {
+    match versions.iter().find(|version| version.revision == machine.revision) {
+        Some(version) => parts::banner(
+            Tone::Good,
+            html! { "The current definition is version " (last_part(&version.arn)) "." },
+        ),
+        None => parts::banner(Tone::Quiet, html! { "The current definition is not published." }),
+    }
 }
 
 fn start_form(machine: &Address, input: &str) -> Markup {
@@ -125,7 +167,7 @@ fn latest_runs(viewer: Viewer, latest: &Listing, machine: &Address) -> Markup {
     }
 }
 
-fn source(arn: &str, detail: &MachineDetail, definition: &Value) -> Markup {
+fn source(arn: &str, detail: &MachineDetail) -> Markup {
     html! {
         section.card { dl.facts.pad {
             dt { "ARN" } dd { code { (arn) } }
@@ -134,7 +176,7 @@ fn source(arn: &str, detail: &MachineDetail, definition: &Value) -> Markup {
             dt { "Changed" } dd { (format::minute(detail.revision.created.to_datetime())) }
             @for (key, value) in &detail.machine.tags { dt { (key) } dd { (value) } }
         } }
-        section.card { (code::json(definition)) }
+        section.card { (code::definition(&detail.revision.definition)) }
     }
 }
 

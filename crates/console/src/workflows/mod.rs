@@ -3,6 +3,7 @@
 pub mod editor;
 mod list;
 mod machine;
+pub mod trial;
 
 pub use self::list::{ListQuery, PAGE_ROWS, RECENT_RUNS, list};
 pub use self::machine::{MachineQuery, Tab, TabContent, machine};

@@ -83,6 +83,16 @@ impl Engine {
 
     /// Changes a machine. Executions that have started keep the revision that they began with.
     pub async fn update_machine(&self, arn: &str, change: Change) -> Result<Saved> {
+        self.update_machine_from(arn, None, change).await
+    }
+
+    /// The same, provided that the machine's revision still has the key `expected`.
+    pub async fn update_machine_from(
+        &self,
+        arn: &str,
+        expected: Option<String>,
+        change: Change,
+    ) -> Result<Saved> {
         if let Some(Qualifier::Label(_)) = MachineArn::parse(arn)?.qualifier {
             return Err(labelled());
         }
@@ -92,6 +102,10 @@ impl Engine {
         change.check(seen.express)?;
         self.edit(move |documents| {
             let machine = require(documents, &seen.arn)?;
+            if expected.is_some_and(|key| key != machine.revision) {
+                let message = format!("{} has just been changed by someone else", machine.name);
+                return Err(Error::refused(Code::ConflictException, message));
+            }
             update(documents, machine.of_type(seen.express)?, change)
         })
         .await
@@ -144,7 +158,8 @@ impl Engine {
         .await
     }
 
-    fn placeholder_role(&self) -> String {
+    /// The role of a machine that was given none.
+    pub fn placeholder_role(&self) -> String {
         format!("arn:aws:iam::{}:role/dandori", self.options().account)
     }
 }

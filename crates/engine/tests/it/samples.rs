@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dandori_engine::*;
-use dandori_interpreter::Timestamp;
+use dandori_interpreter::{Attempt, Timestamp};
 use dandori_store::{FILE_NAME, Store, VERSION};
 use serde_json::{Value, json};
 
@@ -48,7 +48,8 @@ async fn read_everything(rig: &Rig) {
     let closed = engine.describe(&execution("call:closed")).await.unwrap();
     assert_eq!(output(&closed), &json!("x".repeat(3000)));
     assert_eq!(closed.summary.alias_arn, Some(format!("{PREFIX}:stateMachine:call:live")));
-    assert!(engine.task_logs(&closed.summary.arn).await.unwrap()[0].text.contains("called"));
+    let log = engine.task_log(&closed.summary.arn, Attempt { frame: 0, serial: 1 }).await.unwrap();
+    assert!(log.unwrap().text.contains("called"));
     assert_eq!(error(&engine.describe(&execution("call:failed")).await.unwrap()), "Broken");
     assert_eq!(engine.tags(&format!("{PREFIX}:activity:work")).await.unwrap()["team"], "data");
 }

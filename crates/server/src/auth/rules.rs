@@ -90,6 +90,8 @@ const ROUTES: &[(&str, &str, &str, Right)] = &[
     ("POST", link::START, "StartExecution", Operate),
     ("GET", link::EDITOR, "DescribeStateMachine", Read),
     ("POST", link::EDITOR, "DeployStateMachine", Administer),
+    ("POST", link::COMPARE, "DescribeStateMachine", Read),
+    ("POST", link::TRY, "TestState", Administer),
     ("POST", link::PREVIEW, "ValidateStateMachineDefinition", Read),
 
     ("GET", link::EXECUTIONS, "ListExecutions", Read),

@@ -1,10 +1,12 @@
-//! The pages of executions and Map Runs, and their forms.
+//! An execution's page, and its forms.
 
 use dandori_asl::{Failure, Payload};
-use dandori_catalog::questions::{readable_count, readable_size};
+use dandori_authoring::graph::Trace;
+use dandori_catalog::questions::readable_size;
+use dandori_console::execution::{self, Focus};
+use dandori_console::link;
 use dandori_console::listing::{self, Filter, Listing};
-use dandori_console::{execution, link, map_run};
-use dandori_engine::{ExecutionQuery, HistoryQuery, MapRunSettings, PageRequest, Scope, Status};
+use dandori_engine::{ExecutionQuery, HistoryQuery, PageRequest, Scope, Status};
 use dandori_interpreter::Timestamp;
 use serde::Deserialize;
 
@@ -15,9 +17,10 @@ use crate::rest::graph::definition_of;
 
 const PAGE_ROWS: usize = 50;
 /// How many children, or failed children, a page shows without being asked for them.
-const FEW_ROWS: usize = 10;
+pub(super) const FEW_ROWS: usize = 10;
 /// More than AWS allows. Only relaxed limits make a longer history, of which the picture shows the start.
-const TRACED: HistoryQuery = HistoryQuery { after: None, reverse: false, limit: Some(30_000) };
+pub(super) const TRACED: HistoryQuery =
+    HistoryQuery { after: None, reverse: false, limit: Some(30_000) };
 
 pub(super) async fn list(
     app: App,
@@ -82,17 +85,26 @@ pub(super) async fn show(
     };
     let history = engine.history(arn, TRACED).await?;
     let map_runs = engine.map_runs(arn).await?;
+    let machine = engine.machine(execution::machine_arn(&detail)).await;
     let answers = execution::Answers {
+        definition_text: engine.revision(&detail.revision).await?.definition,
+        is_current: machine.is_ok_and(|found| found.machine.revision == detail.revision),
         definition: definition_of(engine, &detail).await?,
         open_tasks: engine.open_tasks(arn).await?,
-        logs: if query.state.is_some() { engine.task_logs(arn).await? } else { Vec::new() },
         children: latest(&app, Scope::ChildrenOf(arn.to_owned()), None, FEW_ROWS).await?,
         detail,
         history,
         listed,
         map_runs,
     };
-    reply::show(reply::aside(move || execution::page(viewer, &query, &answers)).await?)
+    // This route has a thread to itself, as all that read a history do.
+    let trace = Trace::of(&answers.history.events);
+    let focus = Focus::new(&query, &trace);
+    let log = match focus.attempt() {
+        Some(attempt) => engine.task_log(arn, attempt).await?,
+        None => None,
+    };
+    reply::show(execution::page(viewer, &query, &answers, &trace, &focus, log.as_ref()))
 }
 
 /// Every form on an execution's page.
@@ -106,6 +118,8 @@ pub(super) struct Form {
     output: Option<String>,
     #[serde(default)]
     fail: bool,
+    /// The Map Run whose page the form was on.
+    map_run: Option<String>,
 }
 
 pub(super) async fn stop(app: App, Fields(Form { arn, error, cause, .. }): Fields<Form>) -> Reply {
@@ -113,17 +127,17 @@ pub(super) async fn stop(app: App, Fields(Form { arn, error, cause, .. }): Field
     reply::go_to(&link::execution(&arn))
 }
 
-pub(super) async fn redrive(app: App, Fields(Form { arn, .. }): Fields<Form>) -> Reply {
+pub(super) async fn redrive(app: App, Fields(Form { arn, map_run, .. }): Fields<Form>) -> Reply {
     app.engine.redrive(&arn, None).await?;
-    reply::go_to(&link::execution(&arn))
+    reply::go_to(&map_run.map_or_else(|| link::execution(&arn), |run| link::map_run(&run)))
 }
 
 pub(super) async fn answer(app: App, Fields(form): Fields<Form>) -> Reply {
-    let Form { arn, error, cause, token, output, fail } = form;
+    let Form { arn, error, cause, token, output, fail, .. } = form;
     let result =
         if fail { Err(Failure { error, cause }) } else { Ok(payload(&app, "output", output)?) };
     app.engine.complete_task(&token, result).await?;
-    reply::go_to(&link::execution(&arn))
+    reply::done(&link::execution(&arn), if fail { "Failure sent." } else { "Success sent." })
 }
 
 /// The JSON in a form's field; `{}` if it was left blank.
@@ -137,46 +151,4 @@ pub(super) fn payload(app: &App, field: &str, text: Option<String>) -> Result<Pa
     }
     Payload::parse(text)
         .map_err(|error| Problem::invalid(format!("The {field} is not valid JSON: {error}")))
-}
-
-pub(super) async fn map_run(
-    app: App,
-    Who(viewer): Who,
-    Fields(query): Fields<map_run::Query>,
-) -> Reply {
-    let run = app.engine.map_run(&query.arn).await?;
-    let scope = || Scope::MapRun(query.arn.clone());
-    let mut failed = Vec::new();
-    for (status, count) in
-        [(Status::Failed, run.executions.failed), (Status::TimedOut, run.executions.timed_out)]
-    {
-        if count > 0 && query.filter.status.is_none() {
-            for child in latest(&app, scope(), Some(status), FEW_ROWS).await?.items {
-                failed.push(app.engine.describe(&child.arn).await?);
-            }
-        }
-    }
-    let children = filtered(&app, scope(), &query.filter).await?;
-    let history = match run.redriven {
-        Some(_) => app.engine.history(&run.execution_arn, TRACED).await?.events,
-        None => Vec::new(),
-    };
-    reply::show(map_run::page(viewer, &query, &run, &history, &failed, &children))
-}
-
-#[derive(Deserialize)]
-pub(super) struct ConcurrencyForm {
-    arn: String,
-    concurrency: u32,
-}
-
-pub(super) async fn set_concurrency(app: App, Fields(form): Fields<ConcurrencyForm>) -> Reply {
-    if form.concurrency > map_run::MAX_CONCURRENCY {
-        let most = readable_count(map_run::MAX_CONCURRENCY.into());
-        return Err(Problem::invalid(format!("A Map Run has at most {most} children at once.")));
-    }
-    let settings =
-        MapRunSettings { max_concurrency: Some(form.concurrency), ..MapRunSettings::default() };
-    app.engine.update_map_run(&form.arn, settings).await?;
-    reply::go_to(&link::map_run(&form.arn))
 }

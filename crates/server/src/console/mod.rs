@@ -5,7 +5,9 @@ mod editor;
 mod executions;
 mod extract;
 mod guard;
+mod map_runs;
 mod reply;
+mod trial;
 mod workflows;
 
 use axum::Router;
@@ -25,12 +27,14 @@ pub(crate) fn router() -> Router {
         .route(link::START, post(workflows::start))
         .route(link::EDITOR, get(editor::open).post(editor::save))
         .route(link::PREVIEW, post(editor::preview))
+        .route(link::COMPARE, post(editor::compare))
+        .route(link::TRY, post(trial::run))
         .route(link::EXECUTIONS, get(executions::list))
         .route(link::EXECUTION, get(executions::show))
         .route(link::STOP, post(executions::stop))
         .route(link::REDRIVE, post(executions::redrive))
         .route(link::ANSWER, post(executions::answer))
-        .route(link::MAP_RUN, get(executions::map_run).post(executions::set_concurrency))
+        .route(link::MAP_RUN, get(map_runs::show).post(map_runs::set_concurrency))
         .route(link::DATASETS, get(catalog::datasets))
         .route(link::DATASET, get(catalog::dataset).post(actions::configure))
         .route(link::BREAKDOWN, get(catalog::breakdown))

@@ -19,6 +19,11 @@ pub(super) fn show(page: Page) -> Reply {
     Ok(Html(page.render()).into_response())
 }
 
+/// Elements that the script puts in place of the page's own with the same ids.
+pub(super) fn part(elements: maud::Markup) -> Reply {
+    Ok(Html(elements.into_string()).into_response())
+}
+
 /// The answer to a form that was accepted.
 pub(super) fn go_to(address: &str) -> Reply {
     Ok(Redirect::to(address).into_response())

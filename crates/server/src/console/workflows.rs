@@ -2,6 +2,7 @@
 
 use dandori_console::link;
 use dandori_console::workflows::{self as pages, ListQuery, MachineQuery, Tab, TabContent};
+use dandori_engine::registry::{MachineArn, Qualifier, Weight};
 use dandori_engine::{PageRequest, Scope, Start};
 use serde::Deserialize;
 
@@ -31,7 +32,15 @@ pub(super) async fn list(app: App, Who(viewer): Who, Fields(query): Fields<ListQ
 
 pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<MachineQuery>) -> Reply {
     let engine = &app.engine;
-    let detail = engine.machine(&query.arn).await?;
+    let alias = match MachineArn::parse(&query.arn)?.qualifier {
+        Some(Qualifier::Alias(_)) => Some(engine.alias(&query.arn).await?),
+        _ => None,
+    };
+    let is_asked =
+        |route: &Weight| route.version_arn.rsplit(':').next() == query.version.as_deref();
+    let routes = alias.iter().flat_map(|alias| &alias.routing);
+    let route = routes.max_by_key(|route| (is_asked(route), route.weight));
+    let detail = engine.machine(route.map_or(&query.arn, |route| &route.version_arn)).await?;
     let (scope, arn) = (Scope::Machine(query.arn.clone()), &detail.machine.arn);
     let content = match query.tab {
         None => {
@@ -53,7 +62,8 @@ pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<Machi
             engine.aliases(arn, EVERY).await?.items,
         ),
     };
-    reply::show(reply::aside(move || pages::machine(viewer, &query, &detail, &content)).await?)
+    let draw = move || pages::machine(viewer, &query, &detail, alias.as_ref(), &content);
+    reply::show(reply::aside(draw).await?)
 }
 
 #[derive(Deserialize)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use dandori_asl::Payload;
 use dandori_engine::{ExecutionDetail, ExecutionSummary, Status};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -144,6 +144,12 @@ fn even_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     T::deserialize(from).map(Some)
 }
 
+/// A payload's own text, since its parsed form has passed its numbers through a double.
+fn as_written<S: Serializer>(payload: &Option<Payload>, to: S) -> Result<S::Ok, S::Error> {
+    let raw = payload.as_ref().map(|payload| serde_json::from_str::<&RawValue>(payload.text()));
+    raw.transpose().map_err(serde::ser::Error::custom)?.serialize(to)
+}
+
 /// An execution that was started, stopped or redriven, and when.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Changed {
@@ -216,9 +222,11 @@ pub struct Execution {
     pub summary: Summary,
     /// Left out only if it is damaged.
     #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "as_written")]
     #[schema(value_type = Option<Value>)]
     pub input: Option<Payload>,
     #[serde(default, deserialize_with = "even_null", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "as_written")]
     #[schema(value_type = Option<Value>)]
     pub output: Option<Payload>,
     pub error: Option<String>,

@@ -87,9 +87,9 @@ impl Session {
         Ok(found.into_iter().map(|mut rows| rows.pop()).collect())
     }
 
-    /// An execution's latest logs, newest first.
-    pub fn logs(&mut self, execution: ExecutionId, limit: usize) -> Result<Vec<Vec<u8>>> {
-        let sql = "SELECT record FROM logs WHERE execution = ?1 ORDER BY attempt DESC LIMIT ?2";
-        self.all(sql, values![execution, limit], Row::next)
+    /// An attempt's log, if it has one.
+    pub fn log(&mut self, execution: ExecutionId, attempt: AttemptKey) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT record FROM logs WHERE execution = ?1 AND attempt = ?2";
+        self.one(sql, values![execution, attempt], Row::next)
     }
 }
