@@ -32,6 +32,8 @@ pub struct Config {
     pub machines: Vec<Machine>,
     pub apps: Vec<App>,
     pub functions: BTreeMap<String, dandori_tasks::functions::FunctionConfig>,
+    pub queues: BTreeMap<String, dandori_tasks::jobs::QueueConfig>,
+    pub jobs: BTreeMap<String, dandori_tasks::jobs::JobConfig>,
     pub connections: BTreeMap<String, dandori_tasks::http::ConnectionConfig>,
     pub triggers: Vec<dandori_tasks::triggers::TriggerConfig>,
     pub notifications: Vec<dandori_alerts::NotificationConfig>,

@@ -76,7 +76,7 @@ pub(crate) fn started(
     request_id: &str,
 ) -> Option<Payload> {
     let result = match nesting {
-        Nesting::SdkStartSync | Nesting::EventCall => return None,
+        Nesting::SdkStartSync | Nesting::EventCall | Nesting::DetachedJob => return None,
         Nesting::SdkStart => json!({"ExecutionArn": arn, "StartDate": as_iso(at)}),
         Nesting::Start | Nesting::Sync | Nesting::SyncJson => {
             let mut result = json!({"ExecutionArn": arn, "StartDate": as_millis(at)});
@@ -110,7 +110,11 @@ pub(crate) fn refused(nesting: Nesting, error: &Error, request_id: &str) -> Fail
         Nesting::SdkStart | Nesting::SdkStartSync => {
             Failure::new(format!("Sfn.{name}Exception"), refusal.sdk_cause("Sfn"))
         }
-        Nesting::Start | Nesting::Sync | Nesting::SyncJson | Nesting::EventCall => Failure::new(
+        Nesting::Start
+        | Nesting::Sync
+        | Nesting::SyncJson
+        | Nesting::EventCall
+        | Nesting::DetachedJob => Failure::new(
             format!("StepFunctions.{name}Exception"),
             refusal.optimized_cause("AWSStepFunctions"),
         ),
@@ -124,7 +128,9 @@ pub(crate) fn closed(
 ) -> Option<Result<Payload, Failure>> {
     let succeeded = child.summary.status == Status::Succeeded;
     let payload = match nesting {
-        Nesting::Start | Nesting::SdkStart | Nesting::EventCall => return None,
+        Nesting::Start | Nesting::SdkStart | Nesting::EventCall | Nesting::DetachedJob => {
+            return None;
+        }
         Nesting::SdkStartSync => {
             return Some(Ok(describe(child, as_text, as_iso, billing(child)).into()));
         }

@@ -28,6 +28,7 @@ mod error;
 mod generations;
 mod handle;
 mod history;
+mod jobs;
 mod listing;
 mod lookup;
 mod message;
@@ -53,6 +54,9 @@ mod waiting;
 pub use documents::Documents;
 pub use error::{Code, Error, Result};
 pub use handle::Engine;
+pub use jobs::{ArrayProgress, JobPhase, JobQuery, JobStatus, JobSummary, Jobs, QueueSummary};
 pub use model::*;
-pub use tasks::{CallLog, Caller, ItemStream, Items, Reply, Resume, Slots, Task, Tasks};
+pub use tasks::{
+    AttemptId, CallLog, Caller, ItemStream, Items, Journal, Reply, Resume, Slots, Task, Tasks,
+};
 pub use test_state::StateTester;

@@ -13,7 +13,7 @@ use crate::node::Job;
 use crate::programs::Program;
 use crate::recent::RowChanges;
 use crate::stored::{Cursor, Halt, Origin, Parent};
-use crate::{MapRunSettings, Result, Task};
+use crate::{JobStatus, MapRunSettings, Result, Task};
 
 /// Where an answer goes. If its commit fails, it is dropped instead.
 pub(crate) type Responder = oneshot::Sender<Result<Answer>>;
@@ -142,6 +142,11 @@ pub(crate) enum Report {
     Accepted {
         response: Payload,
         event: Payload,
+    },
+    /// A followed job has got further, and `submitted` is what to go on from.
+    Progress {
+        submitted: Payload,
+        job: Box<JobStatus>,
     },
     /// A followed job ended.
     Completed(Result<Payload, Failure>),

@@ -6,6 +6,9 @@
 use dandori_store::{ExecutionRow, Kind, Partition};
 use sha2::{Digest, Sha256};
 
+/// Labels the executions that finish what a task does not wait for. No Map state's label has a space.
+pub(crate) const DETACHED: &str = "event calls";
+
 /// The last part of a machine's ARN.
 pub(crate) fn machine_name(machine_arn: &str) -> &str {
     machine_arn.rsplit(':').next().unwrap_or_default()

@@ -35,6 +35,16 @@ const EVENT_CALL_DEFINITION: &str = r#"{
     }}
 }"#;
 
+/// The revision of an execution that follows a job for which no task waits.
+pub(crate) const DETACHED_JOB: &str = "detached job/1";
+
+const DETACHED_JOB_DEFINITION: &str = r#"{
+    "StartAt": "Follow",
+    "States": {"Follow": {
+        "Type": "Task", "Resource": "arn:aws:states:::batch:submitJob.sync", "End": true
+    }}
+}"#;
+
 /// How many bursts of one program run at once.
 pub(crate) static CORES: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(2, usize::from));
@@ -154,6 +164,7 @@ impl Programs {
         let edition = edition.ok_or_else(|| Error::damaged("a later release began it"))?;
         match origin.revision.as_str() {
             EVENT_CALL => Self::event_call(),
+            DETACHED_JOB => Self::detached_job(),
             revision => self.compiled(db, revision, edition),
         }
     }
@@ -161,6 +172,13 @@ impl Programs {
     pub(crate) fn event_call() -> Result<Arc<Program>> {
         static PROGRAM: LazyLock<Result<Arc<Program>>> = LazyLock::new(|| {
             Program::compile(EVENT_CALL_DEFINITION, Edition::Current, "", false).map(Arc::new)
+        });
+        PROGRAM.clone()
+    }
+
+    pub(crate) fn detached_job() -> Result<Arc<Program>> {
+        static PROGRAM: LazyLock<Result<Arc<Program>>> = LazyLock::new(|| {
+            Program::compile(DETACHED_JOB_DEFINITION, Edition::Current, "", false).map(Arc::new)
         });
         PROGRAM.clone()
     }

@@ -34,7 +34,7 @@ impl Engine {
     }
 
     /// Reads more about the execution with this ARN.
-    async fn about<T: Send + 'static>(
+    pub(crate) async fn about<T: Send + 'static>(
         &self,
         arn: &str,
         work: impl FnOnce(&mut Session, Entry) -> Result<T> + Send + 'static,

@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dandori_asl::{Failure, Payload};
-use dandori_interpreter::{Call, Identity, Item, ItemReader};
+use dandori_interpreter::{Attempt, Call, Identity, Item, ItemReader};
+use dandori_store::ExecutionId;
 use futures::stream::BoxStream;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::access::AccessScope;
+use crate::stored::attempt_key;
+use crate::{JobStatus, QueueSummary};
 
 /// Everything that a Task state can call, bar activities and nested executions, which the engine
 /// serves itself unless they are mocked.
@@ -53,9 +56,39 @@ pub trait Tasks: Send + Sync + 'static {
         &self,
         task: &Task,
         _submitted: &Payload,
+        _journal: &dyn Journal,
         _abandoned: CancellationToken,
     ) -> Result<Payload, Failure> {
         Err(Failure::new("States.Runtime", format!("{} has no .sync form", task.call.resource.arn)))
+    }
+
+    /// The queues on which `batch:submitJob` runs jobs without AWS. Their jobs are not counted.
+    fn queues(&self) -> Vec<QueueSummary> {
+        Vec::new()
+    }
+
+    /// The end of what a job on one of those queues has printed so far.
+    async fn job_log(&self, _job: &JobStatus) -> String {
+        String::new()
+    }
+}
+
+/// Where the follower of a job keeps what must outlast it.
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// Commits the job's status and log, and `submitted`, which the next follower is given in place
+    /// of the call's response. Returns false if the attempt is no longer this follower's.
+    async fn keep(&self, submitted: Payload, job: JobStatus, log: String) -> bool;
+}
+
+/// Tells an attempt from all others in its store, and is the same on every node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AttemptId(pub u128);
+
+impl AttemptId {
+    pub(crate) fn new(execution: ExecutionId, attempt: Attempt) -> Self {
+        let [high, low] = [execution.0, attempt_key(attempt).0].map(i64::cast_unsigned);
+        Self(u128::from(high) << 64 | u128::from(low))
     }
 }
 
@@ -63,6 +96,9 @@ pub trait Tasks: Send + Sync + 'static {
 #[derive(Clone, Debug)]
 pub struct Task {
     pub call: Call,
+    pub id: AttemptId,
+    /// It finishes what the attempt `id` began and does not wait for. See [`Reply::Accepted`].
+    pub is_detached: bool,
     pub caller: Caller,
     pub execution_arn: String,
     /// For a Map Run's child, the name of the machine that holds the Map state.
@@ -95,7 +131,8 @@ pub enum Reply {
     /// The service's response. A `.sync` job is then followed; a token is then waited for.
     Returned(Payload),
     /// The same, for a Lambda call of the type `Event`. The engine keeps `event`, the parameters of
-    /// a plain `lambda:invoke`, and makes that call itself with Lambda's retries.
+    /// a plain `lambda:invoke`, and makes that call itself with Lambda's retries. For
+    /// `batch:submitJob`, it makes the `.sync` form of the call with them.
     Accepted { response: Payload, event: Payload },
     /// The whole attempt's result, as a mock gives it, whatever the resource's pattern.
     Completed(Result<Payload, Failure>),

@@ -10,7 +10,7 @@ use dandori_interpreter::{
 use serde_json::{Map, Value};
 use tokio::task::block_in_place;
 
-use crate::{Caller, Code, Engine, Error, Reply, Result, Task, Tasks};
+use crate::{AttemptId, Caller, Code, Engine, Error, Reply, Result, Task, Tasks};
 
 /// How long AWS lets a tested state run.
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -77,6 +77,8 @@ impl StateTester {
         let name = format!("{MACHINE_NAME}:{}", uuid::Uuid::new_v4());
         let task = Task {
             call,
+            id: AttemptId::default(),
+            is_detached: false,
             execution_arn: engine.arn("express", &name),
             caller: Caller {
                 machine_arn: engine.arn("stateMachine", MACHINE_NAME),

@@ -1,4 +1,4 @@
-//! What a Task state calls: functions, AWS, HTTP and the catalog; item readers and result writers.
+//! What a Task state calls: functions, cluster jobs, AWS, HTTP and the catalog; item readers and result writers.
 //!
 //! Each provider implements the engine's `Tasks` or `Items`, and [`Router`] and [`ItemRouter`] pick
 //! one by the resource's ARN.
@@ -21,6 +21,7 @@ pub mod catalog;
 pub mod emulator;
 pub mod functions;
 pub mod http;
+pub mod jobs;
 mod live;
 pub mod markers;
 mod mask;

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use dandori_asl::{Failure, Payload};
-use dandori_engine::{CallLog, Caller, ItemStream, Items, Reply, Resume, Slots, Task, Tasks};
+use dandori_engine::{
+    CallLog, Caller, ItemStream, Items, JobStatus, Journal, QueueSummary, Reply, Resume, Slots,
+    Task, Tasks,
+};
 use dandori_interpreter::ItemReader;
 use futures::stream::BoxStream;
 use parking_lot::RwLock;
@@ -59,9 +62,18 @@ impl<T: Tasks> Tasks for Live<T> {
         &self,
         task: &Task,
         submitted: &Payload,
+        journal: &dyn Journal,
         abandoned: CancellationToken,
     ) -> Result<Payload, Failure> {
-        self.current().follow(task, submitted, abandoned).await
+        self.current().follow(task, submitted, journal, abandoned).await
+    }
+
+    fn queues(&self) -> Vec<QueueSummary> {
+        self.current().queues()
+    }
+
+    async fn job_log(&self, job: &JobStatus) -> String {
+        self.current().job_log(job).await
     }
 }
 

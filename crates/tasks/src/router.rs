@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use dandori_asl::{Failure, Family, Payload};
-use dandori_engine::{CallLog, Caller, ItemStream, Items, Reply, Resume, Slots, Task, Tasks};
+use dandori_engine::{
+    CallLog, Caller, ItemStream, Items, JobStatus, Journal, QueueSummary, Reply, Resume, Slots,
+    Task, Tasks,
+};
 use dandori_interpreter::ItemReader;
 use futures::stream::BoxStream;
 use serde_json::{Map, Value};
@@ -12,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::functions::Functions;
 use crate::http::Connections;
+use crate::jobs::Queues;
 use crate::{Mocks, OwnApi};
 
 /// Everything that a Task state can call. A mock comes first, and AWS takes what is left.
@@ -19,6 +23,7 @@ pub struct Router {
     pub mocks: Mocks,
     pub functions: Functions,
     pub http: Connections,
+    pub queues: Queues,
     /// `aws-sdk:sfn:*`.
     pub own_api: OwnApi,
     /// `arn:dandori:states:::*`.
@@ -38,12 +43,19 @@ impl Router {
             // The engine starts an execution's nested ones itself, so only TestState's come here.
             Some((Family::AwsSdk, "sfn", _) | (Family::Optimized, "states", _)) => &self.own_api,
             _ if resource.is_lambda() && self.functions.of(task).is_some() => &self.functions,
+            _ if self.queues.serves(task) => &self.queues,
             _ => &*self.aws,
         }
     }
 
-    /// A Lambda call that was kept from AWS was most likely meant for a local function.
+    /// A call that was kept from AWS was most likely meant for a local function or queue.
     fn advise(&self, task: &Task, mut failure: Failure) -> Failure {
+        if failure.error.as_deref() == Some("States.Permissions")
+            && Queues::is_submission(task)
+            && let Some(cause) = &mut failure.cause
+        {
+            cause.push_str(" To run the job without AWS, name its queue under [queues].");
+        }
         if failure.error.as_deref() == Some("States.Permissions")
             && task.call.resource.is_lambda()
             && self.functions.of(task).is_none()
@@ -85,9 +97,24 @@ impl Tasks for Router {
         &self,
         task: &Task,
         submitted: &Payload,
+        journal: &dyn Journal,
         abandoned: CancellationToken,
     ) -> Result<Payload, Failure> {
-        self.provider(task).follow(task, submitted, abandoned).await
+        // A job stays where it was submitted, whatever queues the configuration has by now.
+        let provider: &dyn Tasks = match Queues::is_submission(task) {
+            true if Queues::has_named(task, submitted) => &self.queues,
+            true => &*self.aws,
+            false => self.provider(task),
+        };
+        provider.follow(task, submitted, journal, abandoned).await
+    }
+
+    fn queues(&self) -> Vec<QueueSummary> {
+        self.queues.queues()
+    }
+
+    async fn job_log(&self, job: &JobStatus) -> String {
+        self.queues.job_log(job).await
     }
 }
 

@@ -10,6 +10,7 @@ use dandori_tasks::aws::Aws;
 use dandori_tasks::catalog::CatalogTasks;
 use dandori_tasks::functions::{Functions, Host};
 use dandori_tasks::http::Connections;
+use dandori_tasks::jobs::{self, Queues};
 use dandori_tasks::markers::Markers;
 use dandori_tasks::objects::Objects;
 use dandori_tasks::{ItemRouter, Mocks, OwnApi, Router};
@@ -22,6 +23,8 @@ use crate::deployment::{Report, Workload};
 pub(super) struct Fixtures {
     pub offline: bool,
     pub scratch: PathBuf,
+    /// Where local jobs leave their logs.
+    pub jobs_folder: PathBuf,
     /// Where functions reach this process.
     pub own_endpoint: Option<String>,
     pub own_api: OwnApi,
@@ -38,13 +41,14 @@ pub struct Calls {
 }
 
 impl Calls {
-    /// Those of `running` that have not changed are kept.
+    /// Those of `running` and of `queues` that have not changed are kept.
     pub(super) fn new(
         config: &Config,
         workload: &Workload,
         site: &Site,
         fixtures: &Fixtures,
         running: &Functions,
+        queues: &Queues,
     ) -> anyhow::Result<Self> {
         let (aws_config, stores) =
             (site.flags.aws_config(config.aws.clone()), stores(config, site, fixtures.offline));
@@ -67,10 +71,17 @@ impl Calls {
         ));
         let mock_file =
             site.flags.mock_config.as_deref().or(config.workflows.mock_config.as_deref());
+        let job_site = jobs::Site {
+            region: site.settings.region.clone(),
+            account: site.settings.account.clone(),
+            base: config.folder.clone(),
+            local_folder: fixtures.jobs_folder.clone(),
+        };
         let router = Router {
             mocks: mock_file.map(Mocks::load).transpose()?.unwrap_or_default(),
             functions: running.renewed(&configs, &config.folder, &host)?,
             http: Connections::new(&config.connections, site.settings.limits.payload_bytes)?,
+            queues: queues.renewed(&config.queues, &config.jobs, &job_site)?,
             own_api: fixtures.own_api.clone(),
             catalog: catalog.clone(),
             aws: Arc::new(aws.clone()),

@@ -17,6 +17,7 @@ use dandori_server::{Access, App, Server, Shared, protocol};
 use dandori_store::Store;
 use dandori_tasks::aws::Models;
 use dandori_tasks::functions::Functions;
+use dandori_tasks::jobs::Queues;
 use dandori_tasks::markers::Markers;
 use dandori_tasks::objects::parse_items;
 use dandori_tasks::{ItemRouter, Live, OwnApi, Router};
@@ -35,6 +36,9 @@ use crate::deployment::Workload;
 
 /// The folder of the data folder that holds functions' homes.
 const FUNCTIONS_FOLDER: &str = ".functions";
+
+/// The folder of the data folder that holds local jobs' logs.
+const JOBS_FOLDER: &str = "jobs";
 
 /// Where executions are kept.
 #[derive(Clone, Default)]
@@ -113,13 +117,20 @@ impl Parts {
         let fixtures = Fixtures {
             offline,
             scratch,
+            jobs_folder: path::absolute(context.data_dir()?)?.join(JOBS_FOLDER),
             own_endpoint: endpoint.as_ref().map(Server::url),
             own_api: OwnApi::default(),
             markers: Markers::new(catalog.clone()),
             catalog,
         };
-        let Calls { router, items, aws, .. } =
-            Calls::new(config, workload, &site, &fixtures, &Functions::default())?;
+        let Calls { router, items, aws, .. } = Calls::new(
+            config,
+            workload,
+            &site,
+            &fixtures,
+            &Functions::default(),
+            &Queues::default(),
+        )?;
         let (router, items) = (Live::new(router), Live::new(items));
 
         let (calls, readers) = (router.clone(), items.clone());
@@ -153,7 +164,8 @@ impl Parts {
 
     /// What tasks would call under this configuration. Nothing changes until [`Self::install`].
     pub fn prepare_calls(&self, config: &Config, workload: &Workload) -> anyhow::Result<Calls> {
-        Calls::new(config, workload, &self.site, &self.fixtures, &self.router.current().functions)
+        let Router { functions, queues, .. } = &*self.router.current();
+        Calls::new(config, workload, &self.site, &self.fixtures, functions, queues)
     }
 
     pub fn install(&self, calls: Calls) {
@@ -168,6 +180,8 @@ impl Parts {
         self.app.in_flight.close();
         let _cut_short = timeout(grace, self.app.in_flight.wait()).await;
         if self.is_in_memory {
+            let router = self.router.current();
+            let _cut_short = timeout(left(), router.queues.cancel_awaited_jobs()).await;
             let _cut_short = timeout(left(), self.engine.finish_event_calls()).await;
         }
         self.fixtures.markers.finish().await;

@@ -10,8 +10,8 @@ use super::nested::{self, nesting};
 use super::queues::Pool;
 use super::{Live, Node};
 use crate::message::{Action, Answer, CallWork, Order, Report, Request, Work};
-use crate::stored::{Log, Mail, Nesting, OpenAttempt, Outgoing, Unknown, attempt_key, record};
-use crate::{Caller, Task};
+use crate::stored::{Log, Mail, OpenAttempt, Outgoing, Unknown, attempt_key, record};
+use crate::{AttemptId, Caller, Task};
 
 const LOST: &str = "Dandori stopped after this call was sent and before its result was stored, so the call may or may not have taken effect.";
 
@@ -58,11 +58,9 @@ impl Node {
     fn task(&self, live: &Live, call: &Call) -> Task {
         let origin = &live.entry.origin;
         // An event call is made in its parent's name, and may carry its parent's token.
-        let (execution_arn, token) = match &origin.parent {
-            Some(parent) if parent.nesting == Nesting::EventCall => {
-                (parent.arn.clone(), Some((parent.execution, parent.attempt)))
-            }
-            _ => {
+        let (execution_arn, token) = match origin.detached_from() {
+            Some(parent) => (parent.arn.clone(), Some((parent.execution, parent.attempt))),
+            None => {
                 let has_token = call.resource.pattern() == Pattern::WaitForTaskToken;
                 (
                     live.execution.identity().arn.clone(),
@@ -70,8 +68,12 @@ impl Node {
                 )
             }
         };
+        let detached_from = origin.detached_from().map(|it| (it.execution, it.attempt));
+        let (execution, attempt) = detached_from.unwrap_or((live.id(), call.attempt));
         Task {
             call: call.clone(),
+            id: AttemptId::new(execution, attempt),
+            is_detached: detached_from.is_some(),
             caller: Caller::of(live.execution.identity()),
             execution_arn,
             machine_name: live.entry.machine_name().to_owned(),
@@ -223,13 +225,24 @@ impl Node {
         log: String,
     ) -> Decision {
         let open = live.attempts.get(&attempt).filter(|open| open.ticket == ticket);
+        let job = match &report {
+            Report::Progress { .. } if open.is_none() => return Decision::STALE,
+            Report::Progress { job, .. } => Some(job.clone()),
+            _ => None,
+        };
         // The log of an attempt that timed out or was stopped comes after its end, and is kept too.
-        if !log.is_empty() {
+        if !log.is_empty() || job.is_some() {
             let state = open.map(|open| open.outgoing.call.state.clone()).unwrap_or_default();
-            let log = Log { state, at: self.turn.now, text: log };
+            let log = Log { state, at: self.turn.now, text: log, job };
             self.turn.changes.put_log(live.id(), attempt_key(attempt), record::encode(&log));
         }
         let Some(open) = open else { return Decision::STALE };
+        if let Report::Progress { submitted, .. } = report {
+            let mut open = open.clone();
+            open.outgoing.submitted = Some(submitted);
+            self.save_attempt(live, open);
+            return Decision::Answer(Ok(Answer::Done(self.turn.now)));
+        }
         if open.stage == Stage::Cancelling {
             let mut open = open.clone();
             match report {
@@ -242,14 +255,14 @@ impl Node {
             return Decision::STALE;
         }
         let step = match report {
-            Report::Cancelled => return Decision::STALE,
+            Report::Cancelled | Report::Progress { .. } => return Decision::STALE,
             Report::Completed(result) => Step::of(Signal::Completed { attempt, result }),
             _ if open.stage == Stage::Submitted => {
                 return Decision::Answer(Ok(Answer::Done(self.turn.now)));
             }
             Report::Returned(result) => returned(open, result),
             Report::Accepted { response, event } => {
-                let then = Some(nested::event_call(live, attempt, event));
+                let then = Some(nested::event_call(live, &open.outgoing.call, event));
                 Step { then, ..returned(open, Ok(response)) }
             }
             Report::Mocked(result) => mocked(live, open, result),

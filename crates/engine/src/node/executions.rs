@@ -238,7 +238,11 @@ impl Node {
     fn close_event_call(&mut self, entry: &mut Entry, status: Status, outcome: Outcome) {
         if let Outcome::Failed(failure) | Outcome::TimedOut(failure) = outcome {
             let caller = entry.origin.parent.as_ref().map(|parent| &parent.arn);
-            tracing::warn!(caller, error = failure.error, "a function called as an event failed");
+            tracing::warn!(
+                caller,
+                error = failure.error,
+                "a function or job that no task waits for failed"
+            );
         }
         entry.row.status = status;
         self.turn.changes.delete_execution(entry.id());

@@ -1,7 +1,7 @@
 //! Tasks that start another execution. No call leaves the engine, so a child starts exactly once.
 
 use dandori_asl::{Failure, Family, Pattern, Payload, ResourceKind};
-use dandori_interpreter::{Attempt, Signal};
+use dandori_interpreter::{Attempt, Call, Signal};
 use dandori_store::ExecutionId;
 use serde_json::Value;
 
@@ -57,15 +57,17 @@ fn parent(live: &Live, attempt: Attempt, nesting: Nesting) -> Parent {
     Parent { execution: live.id(), arn: live.entry.arn(), attempt, nesting }
 }
 
-/// The start of the execution that makes an event call with these parameters.
-pub(super) fn event_call(live: &Live, attempt: Attempt, parameters: Payload) -> Request {
+/// The start of the execution that does, with these parameters, what `call` does not wait for.
+pub(super) fn event_call(live: &Live, call: &Call, parameters: Payload) -> Request {
+    let is_job = call.resource.integration().is_some_and(|it| &*it.service == "batch");
+    let nesting = if is_job { Nesting::DetachedJob } else { Nesting::EventCall };
     Request::Start(Box::new(Launch {
         machine_arn: live.entry.origin.machine_arn.clone(),
         name: None,
         input: parameters,
         trace_header: None,
         synchronous: false,
-        parent: Some(parent(live, attempt, Nesting::EventCall)),
+        parent: Some(parent(live, call.attempt, nesting)),
     }))
 }
 

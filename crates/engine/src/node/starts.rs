@@ -13,7 +13,7 @@ use super::scheduler::Ready;
 use super::{Live, Node};
 use crate::lookup::{Admission, Lookup};
 use crate::message::{Answer, Launch, Request};
-use crate::programs::{EVENT_CALL, Program, Programs, Target};
+use crate::programs::{DETACHED_JOB, EVENT_CALL, Program, Programs, Target};
 use crate::stored::{Entry, Nesting, Origin};
 use crate::{Code, Error, Result, names, registry};
 
@@ -92,7 +92,7 @@ impl Node {
     /// Makes a start at once if that takes no lookup.
     pub(super) fn consider_start(&mut self, start: PendingStart) {
         let launch = &start.launch;
-        if launch.parent.as_ref().is_some_and(|parent| parent.nesting == Nesting::EventCall) {
+        if launch.parent.as_ref().is_some_and(|parent| parent.nesting.is_detached()) {
             return self.start_event_call(start);
         }
         if let Some(Err(refusal)) = launch.name.as_deref().map(registry::valid_name) {
@@ -176,13 +176,14 @@ impl Node {
     /// An event call is an execution of its own, which brings it a queue, retries and recovery.
     fn start_event_call(&mut self, start: PendingStart) {
         let Launch { machine_arn, input, parent, .. } = start.launch.clone();
-        let machine_arn = names::labelled(&machine_arn, "event calls");
-        let origin = Origin { parent, ..Origin::new(machine_arn, EVENT_CALL.to_owned(), input) };
+        let machine_arn = names::labelled(&machine_arn, names::DETACHED);
+        let (revision, program) = match parent.as_ref().map(|parent| parent.nesting) {
+            Some(Nesting::DetachedJob) => (DETACHED_JOB, Programs::detached_job()),
+            _ => (EVENT_CALL, Programs::event_call()),
+        };
+        let origin = Origin { parent, ..Origin::new(machine_arn, revision.to_owned(), input) };
         let entry = self.new_entry(start.partition, Kind::EventCall, None, origin);
-        self.finish_start(
-            start,
-            Programs::event_call().map(|program| Admitted::New(entry, program)),
-        );
+        self.finish_start(start, program.map(|program| Admitted::New(entry, program)));
     }
 
     fn finish_start(&mut self, mut start: PendingStart, admitted: Result<Admitted>) {

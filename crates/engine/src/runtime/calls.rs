@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use dandori_asl::{Failure, Pattern, Payload};
 use dandori_interpreter::Timestamp;
 use dandori_store::Ticket;
@@ -14,7 +15,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::{Input, Shared};
 use crate::error::internal_failure;
 use crate::message::{Answer, CallWork, Command, Order, Report, Request};
-use crate::{CallLog, Error, Reply};
+use crate::{CallLog, Error, JobStatus, Journal, Reply};
 
 /// How long a report waits before it is offered again to a store that failed.
 const RETRY: Duration = Duration::from_millis(100);
@@ -43,7 +44,8 @@ impl Driver<'_> {
         drop(sent);
         if let Some(job) = job {
             self.shared.tell(Command::SlotFreed(self.ticket));
-            let following = self.shared.context.tasks.follow(task, &job, self.cancelled.clone());
+            let following =
+                self.shared.context.tasks.follow(task, &job, self, self.cancelled.clone());
             let result = survive(following).await;
             if !self.cancelled.is_cancelled() {
                 self.report(Report::Completed(result), String::new()).await;
@@ -123,6 +125,13 @@ impl Driver<'_> {
                 answer => return matches!(answer, Ok(Answer::Done(_))),
             }
         }
+    }
+}
+
+#[async_trait]
+impl Journal for Driver<'_> {
+    async fn keep(&self, submitted: Payload, job: JobStatus, log: String) -> bool {
+        self.report(Report::Progress { submitted, job: Box::new(job) }, log).await
     }
 }
 

@@ -5,12 +5,13 @@ use dandori_interpreter::{Attempt, Call, Timestamp};
 use dandori_store::{AttemptKey, AttemptRow, ExecutionId, NodeId, Stage, Ticket};
 
 use super::Unknown;
+use crate::JobStatus;
 
 /// An attempt's record.
 #[derive(Clone, Debug)]
 pub(crate) struct Outgoing {
     pub call: Call,
-    /// The response that names a `.sync` job.
+    /// The response that names a `.sync` job, or what its follower has stored in its place.
     pub submitted: Option<Payload>,
 }
 
@@ -55,4 +56,6 @@ pub(crate) struct Log {
     pub state: String,
     pub at: Timestamp,
     pub text: String,
+    /// For an attempt that submitted a job to one of this server's queues, which printed `text`.
+    pub job: Option<Box<JobStatus>>,
 }

@@ -53,6 +53,11 @@ impl Origin {
             edition: Some(dandori_asl::Edition::Current.number()),
         }
     }
+
+    /// The attempt in whose name it acts, if it only finishes what that attempt does not wait for.
+    pub(crate) fn detached_from(&self) -> Option<&Parent> {
+        self.parent.as_ref().filter(|parent| parent.nesting.is_detached())
+    }
 }
 
 /// The Task attempt that started an execution.
@@ -75,9 +80,15 @@ pub(crate) enum Nesting {
     SdkStartSync,
     /// The child only makes a call that the parent does not wait for.
     EventCall,
+    /// The child only follows a job that the parent does not wait for.
+    DetachedJob,
 }
 
 impl Nesting {
+    pub(crate) fn is_detached(self) -> bool {
+        matches!(self, Self::EventCall | Self::DetachedJob)
+    }
+
     pub(crate) fn awaits_end(self) -> bool {
         matches!(self, Self::Sync | Self::SyncJson | Self::SdkStartSync)
     }

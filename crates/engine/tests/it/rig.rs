@@ -67,6 +67,7 @@ impl Tasks for Outside {
         &self,
         _: &Task,
         job: &Payload,
+        _: &dyn dandori_engine::Journal,
         abandoned: CancellationToken,
     ) -> Result<Payload, Failure> {
         abandoned.cancelled().await;

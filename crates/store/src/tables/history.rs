@@ -3,7 +3,7 @@
 use crate::changes::Table;
 use crate::{AttemptKey, Changes, ExecutionId, Insert, Query, Result, Row, Session};
 
-/// None of these rows ever changes, and they are only deleted all together.
+/// These rows are only deleted all together.
 const fn added_to(name: &'static str, put: &'static Insert) -> Table {
     Table { name, put, delete: "" }
 }
@@ -14,7 +14,10 @@ const HISTORY: Table = added_to(
 );
 const LOGS: Table = added_to(
     "logs",
-    &Insert { into: "logs (execution, attempt, record)", on_conflict: "DO NOTHING" },
+    &Insert {
+        into: "logs (execution, attempt, record)",
+        on_conflict: "(execution, attempt) DO UPDATE SET record = excluded.record",
+    },
 );
 pub(crate) const PAYLOADS: &Insert =
     &Insert { into: "payloads (execution, digest, body)", on_conflict: "DO NOTHING" };
@@ -26,7 +29,7 @@ impl Changes {
         self.put(HISTORY, key, values![execution, last_event, record]);
     }
 
-    /// Keeps an attempt's log.
+    /// Keeps an attempt's log, in place of any earlier one.
     pub fn put_log(&mut self, execution: ExecutionId, attempt: AttemptKey, record: Vec<u8>) {
         self.put(LOGS, (execution.0, attempt.0), values![execution, attempt, record]);
     }

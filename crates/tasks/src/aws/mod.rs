@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use dandori_asl::{Failure, Family, Pattern, Payload, ResourceKind, sdk};
-use dandori_engine::{CallLog, Caller, Reply, Slots, Task, Tasks};
+use dandori_engine::{CallLog, Caller, Journal, Reply, Slots, Task, Tasks};
 use dandori_storage::Stores;
 use dandori_storage::aws::Role;
 use parking_lot::Mutex;
@@ -264,6 +264,7 @@ impl Tasks for Aws {
         &self,
         task: &Task,
         submitted: &Payload,
+        _: &dyn Journal,
         abandoned: CancellationToken,
     ) -> Result<Payload, Failure> {
         let (aws, target) = (self.for_task(task), Target::of(task)?);

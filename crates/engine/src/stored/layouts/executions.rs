@@ -23,7 +23,8 @@ variants!(Nesting {
     2: SyncJson {},
     3: SdkStart {},
     4: SdkStartSync {},
-    5: EventCall {}
+    5: EventCall {},
+    6: DetachedJob {}
 });
 stored_as!(ExecutionId as i64, |id| id.0, |id| Some(Self(id)));
 layout!(ChildOf { 0: run_arn, 1: state, 2: items; 3: first_item });
@@ -35,4 +36,4 @@ layout!(Call { 0: attempt, 1: state, 2: resource, 3: parameters, 4: role_arn, 5:
 layout!(Attempt { 0: frame, 1: serial });
 stored_as!(Resource as std::sync::Arc<str>, |it| it.arn.clone(), |arn| arn.parse().ok());
 
-layout!(Log { 0: state, 1: at, 2: text });
+layout!(Log { 0: state, 1: at, 2: text; 10: job });

@@ -56,6 +56,7 @@ variants!(Report {
     2: Completed(0: result),
     3: Mocked(0: result),
     4: Accepted { 0: response, 1: event },
+    10: Progress { 0: submitted, 1: job },
 });
 variants!(Answer {
     0: Done(0: at),

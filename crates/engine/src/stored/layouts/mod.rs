@@ -115,6 +115,7 @@ macro_rules! read_fields {
 mod events;
 mod executions;
 mod frames;
+mod jobs;
 mod mail;
 mod map_runs;
 #[cfg(test)]
