@@ -17,6 +17,7 @@ pub mod execution;
 mod format;
 mod glyph;
 mod graph;
+pub mod jobs;
 pub mod json;
 pub mod link;
 pub mod listing;

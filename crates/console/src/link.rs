@@ -18,6 +18,7 @@ pub const STOP: &str = "/execution/stop";
 pub const REDRIVE: &str = "/execution/redrive";
 pub const ANSWER: &str = "/execution/answer";
 pub const MAP_RUN: &str = "/map-run";
+pub const JOBS: &str = "/jobs";
 pub const DATASETS: &str = "/datasets";
 pub const DATASET: &str = "/dataset";
 pub const FOLDERS: &str = "/folders";

@@ -19,6 +19,7 @@ pub struct Viewer {
 pub(crate) enum Section {
     Workflows,
     Executions,
+    Jobs,
     Catalog,
 }
 
@@ -58,6 +59,7 @@ impl Page {
         let sections = [
             (Section::Workflows, "Workflows", link::WORKFLOWS),
             (Section::Executions, "Executions", link::EXECUTIONS),
+            (Section::Jobs, "Jobs", link::JOBS),
             (Section::Catalog, "Catalog", link::DATASETS),
         ];
         let document = html! {

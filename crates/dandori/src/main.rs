@@ -73,6 +73,8 @@ enum Command {
     Executions(commands::executions::Args),
     /// List who changed what on a server, and who was refused
     Audit(commands::audit::Args),
+    /// List a server's job queues and the jobs on them
+    Jobs(commands::jobs::Args),
     /// Serve an activity with a configured function
     Worker(commands::worker::Args),
     /// Refresh and question the dataset catalog
@@ -113,6 +115,7 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Verdict> {
         Command::Machines(args) => commands::machines::run(args, context),
         Command::Executions(args) => commands::executions::run(args, context),
         Command::Audit(args) => commands::audit::run(args, context),
+        Command::Jobs(args) => commands::jobs::run(args, context),
         Command::Worker(args) => commands::worker::run(args, context),
         Command::Catalog(args) => commands::catalog::run(args, context),
         Command::Store(args) => commands::store::run(args, context),

@@ -9,6 +9,7 @@ pub mod deploy;
 pub mod dev;
 pub mod executions;
 pub mod graph;
+pub mod jobs;
 pub mod machines;
 pub mod run;
 pub mod serve;

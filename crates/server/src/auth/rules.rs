@@ -77,6 +77,7 @@ const ROUTES: &[(&str, &str, &str, Right)] = &[
     ("POST", "/api/v1/executions/{arn}/redrive", "RedriveExecution", Operate),
 
     ("GET", "/api/v1/executions/{arn}/map-runs", "ListMapRuns", Read),
+    ("GET", "/api/v1/jobs", "ListJobs", Read),
     ("GET", "/api/v1/map-runs/{*arn}", "DescribeMapRun", Read),
     ("PATCH", "/api/v1/map-runs/{*arn}", "UpdateMapRun", Operate),
 
@@ -94,6 +95,7 @@ const ROUTES: &[(&str, &str, &str, Right)] = &[
     ("POST", link::TRY, "TestState", Administer),
     ("POST", link::PREVIEW, "ValidateStateMachineDefinition", Read),
 
+    ("GET", link::JOBS, "ListJobs", Read),
     ("GET", link::EXECUTIONS, "ListExecutions", Read),
     ("GET", link::EXECUTION, "DescribeExecution", Read),
     ("POST", link::STOP, "StopExecution", Operate),

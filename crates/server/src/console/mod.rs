@@ -5,6 +5,7 @@ mod editor;
 mod executions;
 mod extract;
 mod guard;
+mod jobs;
 mod map_runs;
 mod reply;
 mod trial;
@@ -35,6 +36,7 @@ pub(crate) fn router() -> Router {
         .route(link::REDRIVE, post(executions::redrive))
         .route(link::ANSWER, post(executions::answer))
         .route(link::MAP_RUN, get(map_runs::show).post(map_runs::set_concurrency))
+        .route(link::JOBS, get(jobs::list))
         .route(link::DATASETS, get(catalog::datasets))
         .route(link::DATASET, get(catalog::dataset).post(actions::configure))
         .route(link::BREAKDOWN, get(catalog::breakdown))

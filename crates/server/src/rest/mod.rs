@@ -6,6 +6,7 @@ mod error;
 mod executions;
 mod extract;
 pub(crate) mod graph;
+mod jobs;
 mod machines;
 mod map_runs;
 pub mod views;
@@ -30,6 +31,7 @@ pub(crate) fn router() -> Router {
         .merge(executions::router())
         .merge(graph::router())
         .merge(map_runs::router())
+        .merge(jobs::router())
         .merge(catalog::router())
         .merge(audit::router())
         .route("/openapi.json", get(async || Json(openapi())))
@@ -51,6 +53,7 @@ fn openapi() -> utoipa::openapi::OpenApi {
         .merge_from(audit::Doc::openapi())
         .merge_from(graph::Doc::openapi())
         .merge_from(map_runs::Doc::openapi())
+        .merge_from(jobs::Doc::openapi())
         .merge_from(catalog::Doc::openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", bearer);

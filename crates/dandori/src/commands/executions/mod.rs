@@ -126,6 +126,11 @@ pub fn run(args: Args, context: &Context) -> anyhow::Result<Verdict> {
     context.block_on(session.run(args.action))
 }
 
+/// The ARN of the execution that the command line names by its ARN, or as `MACHINE:NAME`.
+pub async fn find_arn(context: &Context, execution: String) -> anyhow::Result<String> {
+    Session { client: Client::new(context)?, context }.arn(execution).await
+}
+
 struct Session<'a> {
     client: Client,
     context: &'a Context,
