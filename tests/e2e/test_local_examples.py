@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from conftest import ROOT, eventually
@@ -98,3 +99,30 @@ def test_the_gate_copies_what_the_target_lacks(example, run, dandori, tmp_path):
     copies = (tmp_path / "buckets/cluster/drives").glob("*.bin")
     assert {copy.name: copy.read_text() for copy in copies} == {name: name for name in names}
     assert run("dataset-gate", job | {"minObjects": 999}, status=1)["error"] == "DatasetLooksWrong"
+
+
+def test_each_new_drive_that_passes_is_trained_on(example, dandori, tmp_path):
+    example("train-on-drives")
+
+    def record(*arguments):
+        subprocess.run([sys.executable, "record.py", *arguments], cwd=tmp_path, check=True)
+
+    def run(**input):
+        done = dandori("run", "train-on-drives.asl.yaml", "--input", json.dumps(input))
+        return json.loads(done.stdout), json.loads((tmp_path / "cluster/model.json").read_text())
+
+    drives = [f"drive-{number:04}" for number in range(1, 14)]
+    record(*map(str, range(1, 13)))
+    record("13", "--no-steering")
+    dandori("catalog", "scan", "s3://lake")
+    answer, model = run()
+    assert answer["ready"] == model["drives"] == drives[:12] and 29 < model["gain"] < 31
+    [held] = answer["held"]
+    assert held["drive"] == drives[12] and "lacks steering.csv" in held["why"]
+    assert not (tmp_path / "cluster/drives" / drives[12]).exists()
+
+    record("13")
+    answer, model = run()
+    assert (answer, model["drives"]) == ({"ready": drives[12:], "held": []}, drives)
+    assert run()[0] == {"ready": [], "held": []}
+    assert run(drives=drives[:1])[0]["ready"] == drives[:1]
