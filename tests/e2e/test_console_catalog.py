@@ -45,6 +45,20 @@ def shown(page):
     return page.locator("main")
 
 
+def test_a_refresh_that_partly_fails_still_shows_what_is_new(page, server, media, dandori, tmp_path):
+    scan(dandori)
+    write(tmp_path / "other", "sets/far/a.jpg")
+    scan(dandori, "other")
+    visit(page, server, "/datasets")
+    shutil.rmtree(tmp_path / "other")
+    (tmp_path / "other").write_text("no longer a folder")
+    write(media, "sets/later/a.jpg")
+    time.sleep(1.05)
+    click(page, "Refresh", "button")
+    expect(page.locator("#notice")).to_contain_text("other")
+    expect(page.locator("tbody")).to_contain_text("sets/later")
+
+
 def test_the_first_source_is_added_from_the_empty_catalog(page, server, media):
     click(page, "Catalog")
     audit(page)

@@ -16,7 +16,7 @@ impl Catalog {
         let here = with_units(Address::new(link::FIT, request), &["capacity", "block_size"]);
         let body = html! {
             form #filters .stack action=(here.path) {
-                (here.carry(here.path, &["pin"]).hidden())
+                (here.carry(here.path, &["source", "at", "pin"]).hidden())
                 @if !request.datasets.is_empty() {
                     .row role="group" aria-label="Datasets" {
                         @for name in &request.datasets {

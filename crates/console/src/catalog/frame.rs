@@ -30,8 +30,6 @@ const TABS: [(&str, &str); 10] = [
 const ABOUT_ONE_SOURCE: [&str; 5] =
     [link::FOLDERS, link::CHANGES, link::DATASET, link::BREAKDOWN, link::SYNC];
 const ABOUT_NO_SNAPSHOT: [&str; 3] = [link::PINS, link::SYNCS, link::SOURCES];
-/// Their pickers belong to their own form, so that picking sends what has been typed there.
-const PICKED_IN_FORM: [&str; 3] = [link::SQL, link::FIT, link::SYNC];
 
 impl Catalog {
     /// The age of the stalest source, which the script fetches for pages outside the catalog.
@@ -80,7 +78,8 @@ impl Catalog {
         };
         let tab = |(name, path)| (name, self.tab(here, path).href(), path == current);
         let body = html! { (parts::heading(&[], title, age, actions)) (parts::tabs("Catalog", TABS.map(tab))) (body) };
-        Page::new(Section::Catalog, title, body)
+        let home = Some(self.tab(here, link::DATASETS).href());
+        Page { home, ..Page::new(Section::Catalog, title, body) }
     }
 
     /// A page that has nothing to show but why not. Its pickers and tabs still lead on.
@@ -117,20 +116,14 @@ impl Catalog {
         let sources =
             all.filter(|_| !ABOUT_ONE_SOURCE.contains(&here.path)).chain(self.source_options());
         let shown = self.source(here).map_or(here.clone(), |it| here.with("source", &it.name));
-        let form = PICKED_IN_FORM.contains(&here.path).then_some("filters");
-        let pickers = html! {
-            @if self.sources.len() > 1 { select name="source" aria-label="Source" form=[form] data-instant { (shown.options("source", sources)) } }
-            @if here.path != link::CHANGES {
-                select name="at" aria-label="Snapshot" form=[form] data-instant { (here.options("at", self.snapshot_options(here, "Latest snapshot"))) }
-            }
-        };
         html! {
-            @if form.is_some() { (pickers) } @else {
-                form.row action=(here.path) data-instant {
-                    (here.without(&["source", "at", "offset"]).hidden())
-                    (pickers)
-                    noscript { button { "Show" } }
+            form.row action=(here.path) data-instant {
+                (here.without(&["source", "at", "offset"]).hidden())
+                @if self.sources.len() > 1 { select name="source" aria-label="Source" { (shown.options("source", sources)) } }
+                @if here.path != link::CHANGES {
+                    select name="at" aria-label="Snapshot" { (here.options("at", self.snapshot_options(here, "Latest snapshot"))) }
                 }
+                noscript { button { "Show" } }
             }
         }
     }

@@ -36,11 +36,10 @@ pub struct Catalog {
 }
 
 /// A link to REST's CSV form of the question `name`, with the page's filters and without its paging.
-/// The answer's own header makes it a download, so that a refusal is shown and not saved.
 fn export(name: &str, here: &Address) -> Markup {
     let path = format!("/api/v1/catalog/{name}.csv");
     let address = Address { path: &path, ..here.without(&["offset", "limit", "trend"]) };
-    html! { a.button href=(address.href()) { (Glyph::Download) "CSV" } }
+    html! { a.button href=(address.href()) download { (Glyph::Download) "CSV" } }
 }
 
 /// The address of a page about one folder of one source, in the snapshot of the page `here`.

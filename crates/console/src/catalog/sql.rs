@@ -31,7 +31,7 @@ impl Catalog {
         let scope = in_scope(&here, here.path);
         let body = html! {
             form #filters .stack action=(here.path) {
-                (here.carry(here.path, &["pin"]).hidden())
+                (here.carry(here.path, &["source", "at", "pin"]).hidden())
                 textarea name="query" rows="6" aria-label="Query" spellcheck="false" required placeholder=(EXAMPLES[0].1) {
                     (request.query.as_deref().unwrap_or_default())
                 }

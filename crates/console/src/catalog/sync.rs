@@ -20,7 +20,7 @@ impl Catalog {
         let here = Address::new(link::SYNC, request);
         let body = html! {
             form #filters .filters action=(here.path) {
-                (here.without(&["source", "at", "dataset", "path", "glob", "delete"]).hidden())
+                (here.without(&["dataset", "path", "glob", "delete"]).hidden())
                 (here.wide_input("Dataset", "dataset", "Its name"))
                 (here.wide_input("Folder on the server", "path", "/scratch/my-dataset"))
                 (here.input("Only files named", "glob", "*"))
