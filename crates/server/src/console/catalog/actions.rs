@@ -14,7 +14,6 @@ use dandori_console::link;
 use serde::Deserialize;
 
 use super::settings_of;
-use super::typed::Typed;
 use crate::App;
 use crate::console::extract::Fields;
 use crate::console::reply::{self, Problem, Reply};
@@ -109,7 +108,7 @@ pub(in crate::console) struct SettingsForm {
     frozen: bool,
 }
 
-pub(in crate::console) async fn configure(app: App, Typed(form): Typed<SettingsForm>) -> Reply {
+pub(in crate::console) async fn configure(app: App, Fields(form): Fields<SettingsForm>) -> Reply {
     let was: DatasetSettings = serde_json::from_str(&form.was).map_err(Problem::invalid)?;
     if settings_of(&app.catalog, &form.name, form.source.clone()).await? != was {
         let message = "Someone has changed these settings since you opened the page. Reload it to see theirs.";

@@ -1,7 +1,7 @@
 //! The catalog's pages. Their query strings are the requests that REST and the command line take.
 
 pub(super) mod actions;
-mod typed;
+mod lists;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -25,11 +25,10 @@ use dandori_console::Page;
 use dandori_console::catalog::{Catalog, DatasetAnswers, DatasetQuery, PAGE_ROWS};
 use serde::Deserialize;
 
-use self::typed::Typed;
-use super::extract::Who;
+use super::extract::{Fields, Who};
 use super::reply::{self, Problem, Reply};
+use crate::App;
 use crate::turns::MANY_ROWS;
-use crate::{App, rest};
 
 const TREND_SNAPSHOTS: usize = 14;
 const SQL_ROWS: usize = 1_000;
@@ -74,9 +73,9 @@ pub(super) async fn freshness(app: App, who: Who) -> Reply {
 
 /// Shows the answer or, with its status, the refusal. Either way the page keeps its frame and its form.
 fn show<T>(answer: questions::Result<T>, page: impl FnOnce(Result<&T, &str>) -> Page) -> Reply {
-    match answer.map_err(rest::Error::from) {
+    match answer {
         Ok(answer) => reply::show(page(Ok(&answer))),
-        Err(error) => Ok((error.status, reply::show(page(Err(&error.message)))).into_response()),
+        Err(error) => Ok(Problem::from(error).within(|message| page(Err(message)))),
     }
 }
 
@@ -109,7 +108,7 @@ async fn settings_of(
 
 pub(super) async fn datasets(
     Pages(pages, service): Pages,
-    Typed(request): Typed<DatasetsRequest>,
+    Fields(request): Fields<DatasetsRequest>,
 ) -> Reply {
     let paged = DatasetsRequest {
         limit: request.limit.or(Some(PAGE_ROWS)),
@@ -123,7 +122,7 @@ pub(super) async fn datasets(
 
 pub(super) async fn dataset(
     Pages(pages, service): Pages,
-    Typed(query): Typed<DatasetQuery>,
+    Fields(query): Fields<DatasetQuery>,
 ) -> Reply {
     let source = one_source(&pages, &query.source, None, query.at);
     let answers = about_dataset(&service, &query.name, source, query.at).await;
@@ -153,7 +152,7 @@ async fn about_dataset(
 
 pub(super) async fn breakdown(
     Pages(pages, service): Pages,
-    Typed(request): Typed<BreakdownRequest>,
+    Fields(request): Fields<BreakdownRequest>,
 ) -> Reply {
     let source = one_source(&pages, &request.source, request.prefix.as_deref(), request.at);
     let source = source.filter(|_| request.pin.is_none());
@@ -163,7 +162,7 @@ pub(super) async fn breakdown(
 
 pub(super) async fn folders(
     Pages(pages, service): Pages,
-    Typed(mut request): Typed<LsRequest>,
+    Fields(mut request): Fields<LsRequest>,
 ) -> Reply {
     let source = one_source(&pages, &request.source, request.prefix.as_deref(), request.at);
     let limit = request.limit.or(Some(PAGE_ROWS));
@@ -186,7 +185,7 @@ pub(super) async fn folders(
 
 pub(super) async fn changes(
     Pages(pages, service): Pages,
-    Typed(mut request): Typed<DiffRequest>,
+    Fields(mut request): Fields<DiffRequest>,
 ) -> Reply {
     let source = one_source(&pages, &request.source, request.prefix.as_deref(), request.to);
     let limit = request.limit.or(Some(PAGE_ROWS));
@@ -200,29 +199,29 @@ pub(super) async fn changes(
 
 pub(super) async fn checks(
     Pages(pages, service): Pages,
-    Typed(request): Typed<CheckRequest>,
+    Fields(request): Fields<CheckRequest>,
 ) -> Reply {
     show(service.ask(request.clone()).await, |answer| pages.checks(&request, answer))
 }
 
 pub(super) async fn cost(
     Pages(pages, service): Pages,
-    Typed(request): Typed<CostRequest>,
+    Fields(request): Fields<CostRequest>,
 ) -> Reply {
     show(service.ask(request.clone()).await, |answer| pages.cost(&request, answer))
 }
 
 pub(super) async fn fit(
     Pages(pages, service): Pages,
-    Typed(mut request): Typed<FitRequest>,
+    Fields(mut request): Fields<FitRequest>,
 ) -> Reply {
     let known =
         DatasetsRequest { source: request.source.clone(), at: request.at, ..Default::default() };
-    if request.datasets.iter().any(|name| typed::is_list(name)) {
+    if request.datasets.iter().any(|name| lists::is_list(name)) {
         // A name of the catalog's own may have a comma too.
         let known = service.ask(known).await.map(|answer| answer.datasets).unwrap_or_default();
         let is_known = |name: &str| known.iter().any(|dataset| dataset.name == name);
-        request.datasets = typed::split_lists(&request.datasets, is_known);
+        request.datasets = lists::split_lists(&request.datasets, is_known);
     }
     if request.datasets.is_empty() || request.capacity.is_none() && request.path.is_none() {
         return reply::show(pages.fit(&request, None));
@@ -230,7 +229,10 @@ pub(super) async fn fit(
     show(service.ask(request.clone()).await, |answer| pages.fit(&request, Some(answer)))
 }
 
-pub(super) async fn sql(Pages(pages, service): Pages, Typed(request): Typed<SqlRequest>) -> Reply {
+pub(super) async fn sql(
+    Pages(pages, service): Pages,
+    Fields(request): Fields<SqlRequest>,
+) -> Reply {
     if request.query.is_none() && request.ddl.is_none() {
         return reply::show(pages.sql(&request, None));
     }
@@ -248,7 +250,7 @@ pub(super) async fn sources(Pages(pages, _): Pages) -> Reply {
 
 pub(super) async fn sync_plan(
     Pages(pages, service): Pages,
-    Typed(request): Typed<SyncRequest>,
+    Fields(request): Fields<SyncRequest>,
 ) -> Reply {
     if request.dataset.is_empty() || request.path.is_empty() {
         return reply::show(pages.sync_plan(&request, None));
