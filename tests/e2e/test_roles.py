@@ -3,6 +3,8 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -26,7 +28,8 @@ ALLOWED = {
     r"(Create|Update|Delete|Publish)(StateMachine(Version|Alias)?|Activity)": ADMIN,
     r"TestState|TagResource|UntagResource": ADMIN,
     r"POST /api/v1/machines|DELETE /api/v1/machines/{machine}|POST /editor(/try)?": ADMIN,
-    r"GET /api/v1/audit": ADMIN,
+    r"GET (/api/v1)?/audit": ADMIN,
+    r"POST /sign-out": EVERYONE,
     r"POST /api/v1/machines/{machine}/(run|executions)": OPERATORS,
     r"POST /api/v1/executions/{arn}/(stop|redrive)|PATCH /api/v1/map-runs/{arn}": OPERATORS,
     r"POST /(workflow/start|execution/(stop|redrive|answer)|map-run)": OPERATORS,
@@ -52,6 +55,7 @@ def routes(server):
         for method, body in [("GET", None), ("POST", b"")]:
             if server.http(path, body, method, {"Origin": server.url})[0] != 405:
                 found.append((method, path))
+    found.remove(("POST", "/"))  # That is where the operations are.
     return [*found, ("GET", "/metrics"), ("GET", "/api/v1/openapi.json")]
 
 
@@ -83,8 +87,10 @@ def test_every_operation_and_route_with_every_role(server):
         passed = set()
         for role in EVERYONE:
             headers = bearer(server, role) | {"Origin": server.url}
-            if server.http(address, body, method, headers)[0] != 403:
-                passed.add(role)
+            with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
+                connection.request(method, address, body, headers)
+                if connection.getresponse().status != 403:
+                    passed.add(role)
         assert passed == allowed(f"{method} {path}", everything), (method, path)
 
 

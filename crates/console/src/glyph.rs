@@ -19,11 +19,13 @@ pub(crate) enum Glyph {
     File,
     Download,
     Theme,
+    Person,
 }
 
 impl Render for Glyph {
     fn render(&self) -> Markup {
         let strokes = match self {
+            Self::Person => "M8 2.5a2.5 2.5 0 1 0 .01 0M3 14a5 4.5 0 0 1 10 0",
             Self::Check => "M3 8.5l3.5 3.5L13 4.5",
             Self::Cross => "M4 4l8 8M12 4l-8 8",
             Self::Clock => "M8 2a6 6 0 1 0 .01 0M8 5v3l2 1.5",

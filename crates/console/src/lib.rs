@@ -5,10 +5,12 @@
 //!
 //! ```
 //! let page = dandori_console::notice("Not found", "There is no machine <orders>.");
-//! assert!(page.render().contains("There is no machine &lt;orders&gt;."));
+//! assert!(page.render(None).contains("There is no machine &lt;orders&gt;."));
 //! ```
 
+mod account;
 pub mod assets;
+pub mod audit;
 pub mod catalog;
 mod charts;
 mod code;
@@ -26,4 +28,5 @@ mod page;
 mod parts;
 pub mod workflows;
 
+pub use self::account::Account;
 pub use self::page::{Page, Viewer, confirmation, logged_out, notice};

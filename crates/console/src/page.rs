@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::glyph::Glyph;
-use crate::{assets, link, parts};
+use crate::{Account, assets, link, parts};
 
 /// Who is looking, and when.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,7 @@ pub(crate) enum Section {
     Executions,
     Jobs,
     Catalog,
+    Audit,
 }
 
 /// How often a browser asks for a page whose subject is under way, in milliseconds.
@@ -29,6 +30,7 @@ const LIVE_MS: u32 = 750;
 const WATCHED_MS: u32 = 3_000;
 
 /// A page, less its frame.
+#[derive(Clone)]
 pub struct Page {
     pub(crate) title: String,
     pub(crate) section: Option<Section>,
@@ -53,8 +55,8 @@ impl Page {
         Self { live: self.live.or(watched.then_some(WATCHED_MS)), ..self }
     }
 
-    /// The whole HTML document.
-    pub fn render(self) -> String {
+    /// The whole HTML document. A server without keys has no accounts, and no audit trail to speak of.
+    pub fn render(self, account: Option<&Account>) -> String {
         let icon = assets::ICON.path();
         let sections = [
             (Section::Workflows, "Workflows", link::WORKFLOWS),
@@ -62,6 +64,8 @@ impl Page {
             (Section::Jobs, "Jobs", link::JOBS),
             (Section::Catalog, "Catalog", link::DATASETS),
         ];
+        let audit =
+            account.filter(|it| it.is_admin).map(|_| (Section::Audit, "Audit", link::AUDIT));
         let document = html! {
             (DOCTYPE)
             html lang="en" {
@@ -78,12 +82,13 @@ impl Page {
                         a.skip href="#main" { "Skip to content" }
                         a.brand href="/" aria-label="Dandori" { img src=(icon) alt="" width="24" height="24"; span { "Dandori" } }
                         nav aria-label="Sections" {
-                            @for (section, name, href) in sections {
+                            @for (section, name, href) in sections.into_iter().chain(audit) {
                                 @let is_current = self.section == Some(section);
                                 a href=(self.home.as_deref().filter(|_| is_current).unwrap_or(href)) aria-current=[is_current.then_some("page")] { (name) }
                             }
                         }
                         @if self.section != Some(Section::Catalog) { a #freshness href=(link::DATASETS) data-from=(link::FRESHNESS) hidden {} }
+                        @if let Some(account) = account { (account.menu()) }
                         button #theme .square type="button" aria-label="Switch between light and dark" { (Glyph::Theme) }
                     } }
                     main #main tabindex="-1" data-live=[self.live] { (self.body) }
@@ -95,7 +100,7 @@ impl Page {
     }
 }
 
-/// What a browser that is not logged in sees. It may load no file, so its style is inline.
+/// What a browser that is not signed in sees. It may load no file, so its style is inline.
 pub fn logged_out(key_is_wrong: bool) -> String {
     let advice = html! {
         @if key_is_wrong { p { "That link's key is not one of this server's." } }
@@ -106,10 +111,10 @@ pub fn logged_out(key_is_wrong: bool) -> String {
     let document = html! {
         (DOCTYPE)
         html lang="en" {
-            head { (describe("Log in")) link rel="icon" href="data:,"; style { (PreEscaped(assets::STYLE.text)) } }
+            head { (describe("Sign in")) link rel="icon" href="data:,"; style { (PreEscaped(assets::STYLE.text)) } }
             body {
                 header.top { div { span.brand { (PreEscaped(assets::ICON.text)) "Dandori" } } }
-                main { h1.unseen { "Log in" } section.card { (parts::empty("Log in to use the console", advice)) } }
+                main { h1.unseen { "Sign in" } section.card { (parts::empty("Sign in to use the console", advice)) } }
             }
         }
     };

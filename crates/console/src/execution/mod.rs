@@ -10,6 +10,7 @@ mod waiting;
 
 use dandori_authoring::cost::{Prices, Usage};
 use dandori_authoring::graph::{Outcome, Trace};
+use dandori_engine::access::AuditEntry;
 use dandori_engine::{ExecutionDetail, History, MapRunDetail, OpenTask, Status, TaskLog};
 use dandori_interpreter::{Event, FrameId};
 use maud::{Markup, html};
@@ -67,6 +68,8 @@ pub struct Answers {
     pub open_tasks: Vec<OpenTask>,
     pub map_runs: Vec<MapRunDetail>,
     pub children: Listing,
+    /// Who started, stopped, answered or redrove it.
+    pub audit: Vec<AuditEntry>,
 }
 
 /// What the parts of the page are drawn from.
@@ -185,6 +188,7 @@ fn figures(View { viewer, here, answers, .. }: &View) -> Markup {
                 (figure("Definition", html! { a href=(with_view(here, Some("definition")).href()) data-swap { "Not the current one" } }))
             }
             @if let Some(parent) = &summary.parent_arn { (figure("Started by", html! { a href=(link::execution(parent)) { "Parent execution" } })) }
+            (crate::audit::figures(viewer, &answers.audit))
         }
     }
 }

@@ -97,6 +97,6 @@ pub fn deeds(audit: &ExecutionAudit) -> String {
     let line = |AuditEntry { at, who, action, .. }: &AuditEntry| {
         printable(&format!("{}  {} by {who}", local(*at), access::AuditEntry::deed(action))) + "\n"
     };
-    let more = if audit.more { "`dandori audit` has the later ones.\n" } else { "" };
+    let more = if audit.more { "Some earlier ones are only in `dandori audit`.\n" } else { "" };
     audit.entries.iter().map(line).collect::<String>() + more
 }

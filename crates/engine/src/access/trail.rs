@@ -10,7 +10,7 @@ use crate::{Engine, Error, Page, PageRequest, Result};
 const DEFAULT_PAGE: usize = 100;
 /// How many rows are read at a time when some may be passed over.
 const BATCH: usize = 1000;
-/// How many of one execution's entries are shown with it.
+/// How many of an execution's latest entries are shown with it, besides its start.
 const MOST_PER_EXECUTION: usize = 100;
 
 /// A change that someone asked for, or a request that was refused.
@@ -84,10 +84,13 @@ impl Engine {
         let read = move |db: &mut Session| {
             Ok(db.audit_of(&entry.row, &entry.arn(), MOST_PER_EXECUTION + 1)?)
         };
-        let rows = self.shared().read(read).await?;
-        let has_more = rows.len() > MOST_PER_EXECUTION;
+        let mut rows = self.shared().read(read).await?;
+        let has_more = rows.get(MOST_PER_EXECUTION).is_some_and(|row| row.execution.is_some());
+        if has_more {
+            rows.remove(MOST_PER_EXECUTION);
+        }
         let without_address = |row: AuditRow| AuditEntry { address: String::new(), ..row.into() };
-        Ok((rows.into_iter().take(MOST_PER_EXECUTION).map(without_address).collect(), has_more))
+        Ok((rows.into_iter().rev().map(without_address).collect(), has_more))
     }
 }
 

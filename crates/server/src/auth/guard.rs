@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use dandori_engine::access::Address;
 use http::header::{AUTHORIZATION, COOKIE, HOST, LOCATION, ORIGIN, SET_COOKIE};
 use http::request::Parts;
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 
 use super::sigv4::Authorization;
 use super::{Grant, Key, Principal, Proxy, forbidden, is_loopback_name, same};
@@ -44,7 +44,7 @@ pub(crate) struct Holder {
 
 impl Holder {
     pub fn new(name: &str, key: Key, grant: Grant) -> Self {
-        let principal = Principal::new(Some(format!("key:{name}")), vec![grant]);
+        let principal = Arc::new(Principal::new(Some(format!("key:{name}")), vec![grant]));
         Self { console_token: key.console_token(), key, principal }
     }
 
@@ -77,7 +77,7 @@ impl Guard {
         Self {
             keys,
             proxy,
-            keyless: Principal::new(keyless, vec![Grant::ADMIN]),
+            keyless: Arc::new(Principal::new(keyless, vec![Grant::ADMIN])),
             hosts: settings.hosts.clone(),
             is_behind_proxy: settings.behind_proxy,
             secure: settings.tls.is_some() || settings.behind_proxy,
@@ -190,23 +190,27 @@ impl Guard {
             return Some(Err(unknown_key()));
         };
         let next = if rest.is_empty() { "/".to_owned() } else { format!("/?{}", rest.join("&")) };
-        Some(Ok(self.set_cookie(head, &holder.console_token, COOKIE_SECONDS, &next)))
-    }
-
-    fn set_cookie(&self, head: &Parts, token: &str, seconds: u32, next: &str) -> Response {
-        // Browsers share a host's cookies between its ports, so each server has a name of its own.
-        let port = header(head, HOST).and_then(|host| host[without_port(host).len()..].get(1..));
-        let cookie = format!(
-            "dandori{}={token}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{}",
-            port.and_then(|port| port.parse::<u16>().ok()).unwrap_or_default(),
-            if self.secure { "; Secure" } else { "" },
-        );
-        (StatusCode::SEE_OTHER, [(LOCATION, next), (SET_COOKIE, &cookie)]).into_response()
+        let secure = if self.secure { "; Secure" } else { "" };
+        let cookie = format!("{}; Max-Age={COOKIE_SECONDS}{secure}", holder.console_token);
+        Some(Ok(set_cookie(&head.headers, &cookie, &next)))
     }
 
     fn console_holder(&self, token: &str) -> Option<&Holder> {
         self.keys.iter().flatten().find(|holder| same(&holder.console_token, token))
     }
+}
+
+/// Signs a browser out.
+pub(crate) fn drop_cookie(headers: &HeaderMap) -> Response {
+    set_cookie(headers, "; Max-Age=0", "/")
+}
+
+fn set_cookie(headers: &HeaderMap, value: &str, next: &str) -> Response {
+    // Browsers share a host's cookies between its ports, so each server has a name of its own.
+    let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let port = host[without_port(host).len()..].get(1..).and_then(|port| port.parse::<u16>().ok());
+    let cookie = format!("dandori{}={value}; Path=/; HttpOnly; SameSite=Lax", port.unwrap_or(0));
+    (StatusCode::SEE_OTHER, [(LOCATION, next), (SET_COOKIE, &cookie)]).into_response()
 }
 
 /// A header that is not text reads as empty, which no check accepts.

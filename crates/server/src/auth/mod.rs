@@ -18,7 +18,7 @@ use http::StatusCode;
 use subtle::ConstantTimeEq;
 
 pub(crate) use self::gate::{Denial, OnlyRead, Visit, enforce};
-pub(crate) use self::guard::{Guard, Holder, NO_KEY, UNKNOWN_KEY};
+pub(crate) use self::guard::{Guard, Holder, NO_KEY, UNKNOWN_KEY, drop_cookie};
 pub use self::key::{KEY_FILE, Key, KeyError};
 pub(crate) use self::metrics::metrics_within;
 pub use self::principal::{Grant, Principal, Right, Role};

@@ -83,11 +83,14 @@ pub struct Principal {
     /// Fires when a reload takes this key away or changes its grant. Whatever outlasts a request,
     /// such as a worker's connection, must end then.
     pub revoked: CancellationToken,
+    /// For a person, where the proxy signs them out.
+    pub sign_out_url: Option<String>,
 }
 
 impl Principal {
-    pub(crate) fn new(who: Option<String>, grants: Vec<Grant>) -> Arc<Self> {
-        Arc::new(Self { who: who.map(Into::into), grants, revoked: CancellationToken::new() })
+    pub(crate) fn new(who: Option<String>, grants: Vec<Grant>) -> Self {
+        let revoked = CancellationToken::new();
+        Self { who: who.map(Into::into), grants, revoked, sign_out_url: None }
     }
 
     /// Whether it has this right for any machine at all.

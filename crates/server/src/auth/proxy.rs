@@ -38,7 +38,9 @@ impl Proxy {
         if users.next().is_some() || user.trim().is_empty() || user.len() > MAX_USER_BYTES {
             return Some(Err(format!("{name} must name exactly one user.")));
         }
-        Some(Ok(Principal::new(Some(format!("user:{}", user.trim())), self.grants(headers))))
+        let person = Principal::new(Some(format!("user:{}", user.trim())), self.grants(headers));
+        let sign_out_url = Some(self.settings.sign_out_url.clone());
+        Some(Ok(Arc::new(Principal { sign_out_url, ..person })))
     }
 
     /// oauth2-proxy can send a secret only as the password of Basic authentication.

@@ -104,6 +104,9 @@ const ROUTES: &[(&str, &str, &str, Right)] = &[
     ("GET", link::MAP_RUN, "DescribeMapRun", Read),
     ("POST", link::MAP_RUN, "UpdateMapRun", Operate),
 
+    ("GET", link::AUDIT, "ReadAudit", Administer),
+    ("POST", link::SIGN_OUT, "SignOut", Anyone),
+
     ("GET", link::DATASETS, READ_CATALOG, Read),
     ("GET", link::DATASET, READ_CATALOG, Read),
     ("GET", link::FOLDERS, READ_CATALOG, Read),

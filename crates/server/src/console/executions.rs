@@ -90,6 +90,7 @@ pub(super) async fn show(
         definition_text: engine.revision(&detail.revision).await?.definition,
         is_current: machine.is_ok_and(|found| found.machine.revision == detail.revision),
         definition: definition_of(engine, &detail).await?,
+        audit: engine.audit_of(arn).await?.0,
         open_tasks: engine.open_tasks(arn).await?,
         children: latest(&app, Scope::ChildrenOf(arn.to_owned()), None, FEW_ROWS).await?,
         detail,

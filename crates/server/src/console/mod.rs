@@ -1,5 +1,6 @@
 //! The console's routes: they ask the engine and the catalog, and hand the answers to its pages.
 
+mod access;
 mod catalog;
 mod editor;
 mod executions;
@@ -37,6 +38,8 @@ pub(crate) fn router() -> Router {
         .route(link::ANSWER, post(executions::answer))
         .route(link::MAP_RUN, get(map_runs::show).post(map_runs::set_concurrency))
         .route(link::JOBS, get(jobs::list))
+        .route(link::AUDIT, get(access::audit))
+        .route(link::SIGN_OUT, post(access::sign_out))
         .route(link::DATASETS, get(catalog::datasets))
         .route(link::DATASET, get(catalog::dataset).post(actions::configure))
         .route(link::BREAKDOWN, get(catalog::breakdown))

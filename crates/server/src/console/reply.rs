@@ -1,7 +1,8 @@
 //! What a route of the console answers with.
 
+use axum::Extension;
 use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use dandori_catalog::questions;
 use dandori_console::Page;
 use dandori_engine::Code;
@@ -15,8 +16,9 @@ const NAME_RULE: &str = "A name has 1 to 80 characters, with no spaces and none 
 /// A page, a redirection, or the reason for neither.
 pub(super) type Reply = Result<Response, Problem>;
 
+/// The page gets its frame on the way out, where it is known who is signed in.
 pub(super) fn show(page: Page) -> Reply {
-    Ok(Html(page.render()).into_response())
+    Ok(Extension(page).into_response())
 }
 
 /// Elements that the script puts in place of the page's own with the same ids.
@@ -64,7 +66,7 @@ impl Problem {
 
     /// Answers with the page that `frame` puts around the message, such as one that keeps its tabs.
     pub fn within(self, frame: impl FnOnce(&str) -> Page) -> Response {
-        let page = Html(frame(self.message()).render());
+        let page = Extension(frame(self.message()));
         (self.status, Denial::of(self.status, &self.message), page).into_response()
     }
 }

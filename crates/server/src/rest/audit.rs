@@ -5,8 +5,8 @@ use axum::routing::get;
 use axum::{Json, Router};
 use chrono::{DateTime, Utc};
 use dandori_catalog::questions::When;
-use dandori_engine::PageRequest;
 use dandori_engine::access::{self, AuditQuery};
+use dandori_engine::{Page, PageRequest};
 use dandori_interpreter::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, OpenApi, ToSchema};
@@ -78,18 +78,19 @@ pub struct AuditEntries {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ExecutionAudit {
     pub entries: Vec<AuditEntry>,
-    /// Whether later ones were left out.
+    /// Whether some between the start and the rest were left out.
     pub more: bool,
 }
 
 impl AuditFilter {
-    pub(crate) fn into_query(self, now: DateTime<Utc>) -> Result<AuditQuery, Error> {
+    pub(crate) async fn list(self, app: &App) -> Result<Page<access::AuditEntry>, Error> {
+        let now = app.engine.now().to_datetime();
         let instant = |time: Option<DateTime<Utc>>| {
             let time =
                 time.ok_or_else(|| Error::invalid("give a time, a date, or an age such as 2h"));
             time.map(|time| Timestamp(time.timestamp_millis()))
         };
-        Ok(AuditQuery {
+        let query = AuditQuery {
             who: self.who,
             action: self.action,
             target: self.target,
@@ -98,7 +99,8 @@ impl AuditFilter {
             since: self.since.map(|since| instant(since.start(now))).transpose()?,
             until: self.until.map(|until| instant(until.end(now))).transpose()?,
             page: PageRequest { size: page_size(self.limit)?, cursor: self.cursor },
-        })
+        };
+        Ok(app.engine.audit(query).await?)
     }
 }
 
@@ -113,7 +115,7 @@ impl From<access::AuditEntry> for AuditEntry {
 #[utoipa::path(get, path = "/audit", tag = "audit", params(AuditFilter),
     responses((status = 200, body = AuditEntries), (status = "default", body = Error)))]
 async fn list_audit(app: App, Query(filter): Query<AuditFilter>) -> Answer<AuditEntries> {
-    let page = app.engine.audit(filter.into_query(app.engine.now().to_datetime())?).await?;
+    let page = filter.list(&app).await?;
     let entries = page.items.into_iter().map(Into::into).collect();
     Ok(Json(AuditEntries { entries, next: page.next }))
 }

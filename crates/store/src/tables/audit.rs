@@ -107,7 +107,7 @@ impl Session {
         Ok(rows)
     }
 
-    /// The first entries about an execution, oldest first.
+    /// An execution's start, and the last `limit` of its other entries, newest first.
     pub fn audit_of(
         &mut self,
         execution: &ExecutionRow,
@@ -119,11 +119,11 @@ impl Session {
         let start =
             format!("{SELECT} WHERE kind = ?1 AND at = ?2 AND target = ?3 AND execution = 0");
         let rest = format!(
-            "{SELECT} WHERE execution <> 0 AND execution = ?1 ORDER BY at, serial LIMIT ?2"
+            "{SELECT} WHERE execution <> 0 AND execution = ?1 ORDER BY at DESC, serial DESC LIMIT ?2"
         );
         let queries = [
-            Query::new(start, values![kind, execution.started, arn]),
             Query::new(rest, values![execution.id, limit]),
+            Query::new(start, values![kind, execution.started, arn]),
         ];
         Ok(self.each(&queries, AuditRow::read)?.concat())
     }
