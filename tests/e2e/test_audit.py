@@ -112,6 +112,15 @@ def test_each_change_makes_one_entry_and_nothing_else_does(server):
     assert paged[::-1] == trail(server)[: len(own)]
 
 
+def test_a_refusal_names_its_subject_however_the_request_does(server):
+    team, headers = client(server, "orders-admin"), bearer(server, "orders-admin")
+    refusal(team.create_state_machine, name="billing", definition=json.dumps(PASS), roleArn=ROLE)
+    server.http("/api/v1/executions?machine=billing", headers=headers)
+    server.http("/api/v1/machines/billing/executions", {"name": "x"}, headers=headers)
+    server.http(f"/workflow?arn={PREFIX}:stateMachine:billing", headers=headers)
+    assert [target for *_, target in deeds(server, "refused=true")] == ["stateMachine:billing"] * 4
+
+
 def test_a_flood_is_counted_and_old_entries_go(serve):
     server = serve(config=f'{CONFIG}[workflows]\nexpress_retention = "1s"')
     server.sfn.start_sync_execution(stateMachineArn=server.create(PASS, type="EXPRESS"))
@@ -179,6 +188,11 @@ def test_the_same_holds_when_another_node_makes_the_change(serve, tmp_path):
         nodes = [serve("--database", url, folder=tmp_path / name, **options) for name in "ab"]
         eventually(lambda: postgres.sql(url, "SELECT count(DISTINCT node) FROM leases") == "2")
         starts_through_kills(nodes, (tmp_path / "operator.key").read_text().strip())
+        execution = nodes[0].begin(f"{PREFIX}:stateMachine:m")
+        nodes[1].sfn.stop_execution(executionArn=execution)
+        shown = nodes[0].http(f"/api/v1/executions/{execution}/audit")[1]["entries"]
+        assert [it["action"] for it in shown] == ["StartExecution", "StopExecution"]
         refusal(nodes[0].client("0" * 40).list_activities)
+        assert "audit trail" not in nodes[0].log.read_text()
         assert deeds(nodes[1], "refused=true") == [("unknown", "ListActivities", "/")]
         assert trail(nodes[0], "machine=m&action=create")[0]["target"] == f"{PREFIX}:stateMachine:m"

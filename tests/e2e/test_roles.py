@@ -237,6 +237,14 @@ def test_a_worker_takes_and_answers_only_its_own_tasks(server):
     assert server.wait(waiting)["status"] == "SUCCEEDED"
 
 
+def test_metrics_show_a_team_only_its_own_machines(server):
+    for name in ["billing", "orders-eu"]:
+        server.wait(server.begin(server.create(PASS, name)))
+    assert 'machine="billing"' in server.http("/metrics")[1]
+    metrics = server.http("/metrics", headers=bearer(server, "orders-operator"))[1]
+    assert 'machine="orders-eu"' in metrics and "billing" not in metrics
+
+
 def test_a_scoped_listing_pages_through_all_its_own_and_nothing_else(server):
     for name in ["a", "orders-1", "orders-2", "p", "orders-3"]:
         machine = server.create(PASS, name)

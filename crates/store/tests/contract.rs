@@ -16,7 +16,7 @@ fn commit(store: &Store, change: impl FnOnce(&mut Changes)) {
 }
 
 fn contract(store: &Store) {
-    for part in [listings, state, later_writes_win, attempts, documents, cluster] {
+    for part in [listings, state, later_writes_win, attempts, documents, audit, cluster] {
         part(store);
     }
     let mut changes = Changes::default();
@@ -216,6 +216,55 @@ fn documents(store: &Store) {
     let found = db.documents("kind", "a/", Some("a/1"), 9).unwrap();
     assert_eq!(Vec::from_iter(found.into_iter().map(|it| it.0)), ["a/2", "a/é"]);
     assert_eq!(db.edits().unwrap(), 2);
+}
+
+fn audit(store: &Store) {
+    use AuditKind::{Change, Stranger};
+    let row = |kind, at, serial, who: &str, execution| AuditRow {
+        kind,
+        at: Time(at),
+        serial,
+        execution,
+        who: who.to_owned(),
+        address: String::new(),
+        action: "Stop".to_owned(),
+        target: "arn".to_owned(),
+        detail: String::new(),
+    };
+    let rows = [
+        row(Change, 10, 9, "Ana", None),
+        row(Stranger, 20, 1, "unknown", None),
+        row(Change, 20, 2, "bo", Some(ExecutionId(1))),
+        row(Change, 30, 3, "hana", Some(ExecutionId(2))),
+    ];
+    commit(store, |changes| rows.into_iter().for_each(|row| changes.append_audit(row)));
+    let serials = |rows: Vec<AuditRow>| Vec::from_iter(rows.iter().map(|row| row.serial));
+    let list = |listing| serials(store.read().unwrap().audit(&listing).unwrap());
+    let all = AuditListing {
+        kinds: &AuditKind::ALL,
+        since: Time(0),
+        before: (Time(i64::MAX), 0),
+        who: "",
+        action: "",
+        target: "",
+        limit: 9,
+    };
+    assert_eq!(list(all), [3, 2, 1, 9]);
+    assert_eq!(list(AuditListing { before: (Time(20), 2), limit: 1, ..all }), [1]);
+    assert_eq!(list(AuditListing { who: "aNA", ..all }), [3, 9]);
+    assert!(list(AuditListing { who: "%", ..all }).is_empty());
+
+    let mut db = store.write().unwrap();
+    let started = execution(1, "a", Status::Running, 10);
+    assert_eq!(serials(db.audit_of(&started, "arn", 9).unwrap()), [2, 9]);
+    assert_eq!(db.audit_time_from_end(Change, 2).unwrap(), Some(Time(10)));
+    assert_eq!(db.audit_time_from_end(Change, 3).unwrap(), None);
+    assert_eq!(db.audit_time_from_start(Change, Time(30), 2).unwrap(), Some(Time(20)));
+    assert_eq!(db.audit_time_from_start(Change, Time(9), 2).unwrap(), None);
+    db.delete_audit(Change, Time(20)).unwrap();
+    db.commit().unwrap();
+    drop(db);
+    assert_eq!(list(all), [3, 1]);
 }
 
 fn cluster(store: &Store) {

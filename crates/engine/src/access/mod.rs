@@ -22,7 +22,7 @@ pub(crate) use self::audit::{Auditor, Note};
 pub use self::scope::{AccessScope, Patterns};
 pub use self::trail::{AuditEntry, AuditQuery};
 pub(crate) use self::upkeep::tend_audit;
-use crate::stored::{Outgoing, Payloads, attempt_key};
+use crate::stored::{Outgoing, Payloads, attempt_key, record};
 use crate::{Code, Engine, Error, Result, names};
 
 /// Someone who makes one request.
@@ -91,7 +91,11 @@ impl Actor {
         if self.is_worker
             && let Some(row) = db.attempt(execution, attempt_key(attempt))?
         {
-            let Outgoing { call, .. } = Payloads::default().read(db, execution, &row.record)?;
+            let Outgoing { mut call, .. } = record::skim(&row.record)?;
+            // Only then do the parameters matter, and they may be large.
+            if call.resource.integration().is_some() {
+                call = Payloads::default().read::<Outgoing>(db, execution, &row.record)?.call;
+            }
             if !self.serves(&call) {
                 let message = "a worker may answer only the tasks of its activities and functions";
                 return Err(Error::refused(Code::AccessDeniedException, message));

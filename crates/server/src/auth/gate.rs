@@ -1,5 +1,6 @@
 //! Holds each request that got in against its rule, and records the refusals.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Extension;
@@ -11,7 +12,7 @@ use dandori_engine::access::Address;
 use http::request::Parts;
 use http::{StatusCode, Uri};
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
 
 use super::rules::Rule;
 use super::{Principal, Right, no_rule};
@@ -58,28 +59,42 @@ impl Visit {
 
     pub async fn record_refusal(&self, rule: Rule, uri: &Uri, reason: &str) {
         if let Some(actor) = self.principal.actor(rule, self.address) {
-            self.server.engine.record_refusal(&actor, &self.target(uri), reason).await;
+            self.server.engine.record_refusal(&actor, &self.target(rule, uri), reason).await;
         }
     }
 
     /// What a refused request was about, as far as its address or its fields tell.
-    fn target(&self, uri: &Uri) -> String {
-        let path = percent_decode_str(uri.path()).decode_utf8_lossy();
-        let segments = Vec::from_iter(uri.path().split('/'));
-        if let ["", "api", "v1", kind @ ("machines" | "executions"), name, ..] = segments[..] {
-            let name = percent_decode_str(name).decode_utf8_lossy().into_owned();
-            if kind == "machines" || name.starts_with("arn:") {
-                return crate::rest::machine_arn(&self.server, name);
-            }
+    fn target(&self, rule: Rule, uri: &Uri) -> String {
+        let fields = self.fields(uri);
+        let field = |is_wanted: &dyn Fn(&str) -> bool| {
+            fields.iter().find(|(name, _)| is_wanted(name)).map(|(_, value)| value.clone())
+        };
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let in_path = match Vec::from_iter(uri.path().split('/'))[..] {
+            ["", "api", "v1", "machines", name, ..] => Some(decoded(name)),
+            ["", "api", "v1", _, arn, ..] if arn.starts_with("arn") => Some(decoded(arn)),
+            _ => None,
+        };
+        let is_deploy = rule.action.ends_with("StateMachine");
+        let subject = in_path
+            .or_else(|| {
+                field(&|name| name == "arn" || (name.ends_with("Arn") && name != "roleArn"))
+            })
+            .or_else(|| field(&|name| name == "machine" || (name == "name" && is_deploy)));
+        subject.map_or_else(|| decoded(uri.path()), |it| crate::rest::machine_arn(&self.server, it))
+    }
+
+    /// The texts in the query string, and in the body if that is a form or a JSON object.
+    fn fields(&self, uri: &Uri) -> Vec<(String, String)> {
+        let form = |text| url::form_urlencoded::parse(text).into_owned();
+        let mut fields = Vec::from_iter(form(uri.query().unwrap_or_default().as_bytes()));
+        match serde_json::from_slice::<BTreeMap<String, &RawValue>>(&self.body) {
+            Ok(members) => fields.extend(members.into_iter().filter_map(|(name, value)| {
+                serde_json::from_str(value.get()).ok().map(|text: String| (name, text))
+            })),
+            Err(_) => fields.extend(form(&self.body[..])),
         }
-        let json: Map<String, Value> = serde_json::from_slice(&self.body).unwrap_or_default();
-        let from_json = json.values().filter_map(|value| Some(value.as_str()?.to_owned()));
-        let forms = [uri.query().unwrap_or_default().as_bytes(), &self.body];
-        let from_forms = forms.into_iter().flat_map(url::form_urlencoded::parse);
-        let mut values = from_json.chain(from_forms.map(|(_, value)| value.into_owned()));
-        let arn = values.find(|value| value.starts_with("arn:aws:states:"));
-        let name = || Some(json.get("name")?.as_str()?.to_owned());
-        arn.or_else(name).unwrap_or_else(|| path.into_owned())
+        fields
     }
 }
 

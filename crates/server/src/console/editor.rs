@@ -67,6 +67,7 @@ pub(super) async fn save(app: App, Who(viewer): Who, Fields(draft): Fields<Draft
         let what = if saved.changed { "Created." } else { "This very workflow was there already." };
         return confirm(what, &saved, !saved.changed);
     };
+    app.engine.scope().check(arn)?;
     app.owned.check(arn)?;
     let current = app.engine.machine(arn).await?;
     // The indentation that the editor added is no change.

@@ -118,6 +118,7 @@ pub async fn update(app: &App, mut request: Save) -> Answer {
     }
     app.check_services(change.definition.as_deref())?;
     if change.definition.is_some() {
+        app.engine.scope().check(&arn)?;
         app.owned.check(&arn)?;
     }
     let saved = app.engine.update_machine(&arn, change).await?;

@@ -67,6 +67,7 @@ async fn list_machines(app: App, Query(paging): Query<Paging>) -> Answer<Machine
 #[utoipa::path(post, path = "/machines", tag = "machines", request_body = Deploy,
     responses((status = 200, body = Deployed), (status = "default", body = Error)))]
 async fn deploy(app: App, Body(request): Body<Deploy>) -> Answer<Deployed> {
+    app.engine.scope().check(&app.engine.arn("stateMachine", &request.name))?;
     app.owned.check(&request.name)?;
     app.check_services(Some(request.definition.get()))?;
     Ok(Json(app.deploy(request).await?))
