@@ -30,6 +30,7 @@ def handler(event, context):
     if do == "large":
         return "x" * event["bytes"]
     if do == "hold":
+        print("now holding")
         with open("calls", "a") as calls:
             calls.write(f"{event['n']}\\n")
         while not os.path.exists("go"):
@@ -152,6 +153,16 @@ def test_other_kinds_of_function(server):
         assert output(server.execute(calling(name), event)) == event, name
     for _ in range(2):
         assert output(server.execute(calling("silent"))) is None
+
+
+def test_a_process_that_ends_after_its_result_does_not_take_the_next_call_with_it(serve, tmp_path):
+    # It lingers, so that the next call is in its socket by the time that it ends.
+    linger = "const end = Date.now() + 100; while (Date.now() < end); process.exit()"
+    handler = f"exports.handler = async (n) => (setImmediate(() => {{ {linger} }}), n)"
+    (tmp_path / "index.js").write_text(handler)
+    server = serve(config='functions.f = { runtime = "node", handler = "index.handler" }')
+    each = {"Type": "Map", "MaxConcurrency": 1, "ItemProcessor": calling("f"), "End": True}
+    assert output(server.execute({"StartAt": "M", "States": {"M": each}}, [1, 2, 3])) == [1, 2, 3]
 
 
 def test_lambda_invoke_wraps_the_result_in_a_clean_environment(server, tmp_path):

@@ -21,6 +21,7 @@ pub const MAP_RUN: &str = "/map-run";
 pub const JOBS: &str = "/jobs";
 pub const AUDIT: &str = "/audit";
 pub const SIGN_OUT: &str = "/sign-out";
+pub const WORKERS: &str = "/workers";
 pub const DATASETS: &str = "/datasets";
 pub const DATASET: &str = "/dataset";
 pub const FOLDERS: &str = "/folders";

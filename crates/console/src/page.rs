@@ -20,6 +20,7 @@ pub(crate) enum Section {
     Workflows,
     Executions,
     Jobs,
+    Workers,
     Catalog,
     Audit,
 }
@@ -62,6 +63,7 @@ impl Page {
             (Section::Workflows, "Workflows", link::WORKFLOWS),
             (Section::Executions, "Executions", link::EXECUTIONS),
             (Section::Jobs, "Jobs", link::JOBS),
+            (Section::Workers, "Workers", link::WORKERS),
             (Section::Catalog, "Catalog", link::DATASETS),
         ];
         let audit =

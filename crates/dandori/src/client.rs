@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use dandori_server::auth::{self, Key};
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use reqwest::header::{CONNECTION, HeaderValue, UPGRADE};
+use reqwest::{Method, Request, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -98,6 +99,32 @@ impl Client {
         self.send(self.http.request(Method::POST, self.rest(path)).json(body)).await
     }
 
+    /// `POST /api/v1/PATH?QUERY`, which asks to go on in another protocol. The response is the
+    /// server's consent.
+    pub async fn upgrade(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+        protocol: &'static str,
+    ) -> anyhow::Result<Response> {
+        let mut request = self.query(path, query)?.build()?;
+        *request.method_mut() = Method::POST;
+        let mut request = self.signed(request)?;
+        // These are left out of the signature, since a proxy writes them anew.
+        request.headers_mut().insert(CONNECTION, HeaderValue::from_static("upgrade"));
+        request.headers_mut().insert(UPGRADE, HeaderValue::from_static(protocol));
+        let response = self.http.execute(request).await.with_context(|| self.unreachable())?;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            return Ok(response);
+        }
+        self.decode::<()>(response.status(), &response.bytes().await?)?;
+        bail!("{} did not switch to {protocol}", self.url)
+    }
+
+    pub fn url(&self) -> &str {
+        self.url.as_str()
+    }
+
     /// One operation of the Step Functions API, such as `GetActivityTask`.
     pub async fn call<T: DeserializeOwned>(
         &self,
@@ -135,14 +162,18 @@ impl Client {
     }
 
     async fn execute(&self, request: RequestBuilder) -> anyhow::Result<Response> {
-        let mut request = request.build()?;
+        let request = self.signed(request.build()?)?;
+        self.http.execute(request).await.with_context(|| self.unreachable())
+    }
+
+    fn signed(&self, mut request: Request) -> anyhow::Result<Request> {
         if let Some(key) = &self.key {
             let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
             let signature =
                 key.sign(request.method(), request.url().as_str(), request.headers(), body)?;
             request.headers_mut().extend(signature);
         }
-        self.http.execute(request).await.with_context(|| self.unreachable())
+        Ok(request)
     }
 
     fn unreachable(&self) -> String {

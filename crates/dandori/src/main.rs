@@ -75,8 +75,10 @@ enum Command {
     Audit(commands::audit::Args),
     /// List a server's job queues and the jobs on them
     Jobs(commands::jobs::Args),
-    /// Serve an activity with a configured function
+    /// Run a server's calls of a function on this machine, or serve an activity
     Worker(commands::worker::Args),
+    /// List a server's functions, with their workers and waiting calls
+    Workers,
     /// Refresh and question the dataset catalog
     Catalog(commands::catalog::Args),
     /// Back up, restore or move the server's store
@@ -117,6 +119,7 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<Verdict> {
         Command::Audit(args) => commands::audit::run(args, context),
         Command::Jobs(args) => commands::jobs::run(args, context),
         Command::Worker(args) => commands::worker::run(args, context),
+        Command::Workers => commands::workers::run(context),
         Command::Catalog(args) => commands::catalog::run(args, context),
         Command::Store(args) => commands::store::run(args, context),
         Command::Child(args) => commands::child::run(args),

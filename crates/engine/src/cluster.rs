@@ -43,6 +43,10 @@ impl Lease {
         Ok(Self { node, partitions, members: roster.members })
     }
 
+    pub(crate) fn has_member(&self, node: NodeId) -> bool {
+        self.members.contains(&node)
+    }
+
     /// Gives up the partitions, so that others need not wait for the lease to end.
     pub(crate) fn give_up(&self, db: &mut Session) -> Result<()> {
         db.remove_node(self.node, Time(i64::MAX))?;

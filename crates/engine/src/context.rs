@@ -8,6 +8,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::access::Auditor;
+use crate::peers::Peers;
 use crate::programs::Programs;
 use crate::token::Tokens;
 use crate::{Documents, Options, Result, Tasks};
@@ -18,6 +19,7 @@ pub(crate) struct Context {
     pub tokens: Tokens,
     pub programs: Programs,
     pub auditor: Auditor,
+    pub peers: Peers,
     /// Whether other nodes may use the store too.
     pub is_shared: bool,
 }
@@ -33,6 +35,7 @@ impl Context {
         let tokens = Tokens::load(&mut Documents::new(&mut db, Timestamp::default()), secret)?;
         db.commit()?;
         let (programs, is_shared) = (Programs::default(), store.is_shared());
-        Ok(Self { options, tasks, tokens, programs, auditor: Auditor::default(), is_shared })
+        let (auditor, peers) = (Auditor::default(), Peers::default());
+        Ok(Self { options, tasks, tokens, programs, auditor, peers, is_shared })
     }
 }

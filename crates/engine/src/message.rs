@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use crate::access::{AccessScope, Note};
 use crate::lookup::{Found, Lookup};
 use crate::node::Job;
+use crate::peers::CallElsewhere;
 use crate::programs::Program;
 use crate::recent::RowChanges;
 use crate::stored::{Cursor, Halt, Origin, Parent};
@@ -40,6 +41,10 @@ pub(crate) enum Command {
     Mail,
     /// The call under this ticket no longer needs its slot.
     SlotFreed(Ticket),
+    /// The functions of this node or of another, or their slots, are not as they were.
+    ReviewFunctions,
+    /// The first calls that wait on other nodes for functions that this one has.
+    CallsElsewhere(Vec<CallElsewhere>),
     Found(Ticket, Found),
     Interpreted(Ticket, Box<Job>),
     Feed {
@@ -98,6 +103,12 @@ pub(crate) enum Order {
     Send {
         attempt: Attempt,
         ticket: Ticket,
+    },
+    /// Another node has a slot for this queued call under `ticket`, and wants to make it.
+    Claim {
+        attempt: Attempt,
+        ticket: Ticket,
+        holder: NodeId,
     },
     /// A worker wants this queued activity task.
     Take {
@@ -171,6 +182,8 @@ pub(crate) enum Answer {
         token: String,
         input: Payload,
     },
+    /// The call that was claimed, which is now stored as sent.
+    Claimed(Box<Task>),
 }
 
 /// Word from the reader of a Map Run's items.
@@ -240,6 +253,12 @@ pub(crate) enum Action {
 /// Something that the node must not wait for.
 pub(crate) enum Work {
     Call(Box<CallWork>),
+    /// Asks another node for one of its queued calls, and makes it.
+    Claim {
+        execution: ExecutionId,
+        attempt: Attempt,
+        holder: NodeId,
+    },
     LookUp(Lookup),
     Interpret(Box<Job>),
     /// Reads a Map Run's items. They are counted first if that is free or the `total` is needed.

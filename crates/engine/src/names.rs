@@ -8,6 +8,10 @@ use sha2::{Digest, Sha256};
 
 /// Labels the executions that finish what a task does not wait for. No Map state's label has a space.
 pub(crate) const DETACHED: &str = "event calls";
+/// Tells the name of a pool of slots from an activity's ARN.
+pub(crate) const SLOTS: &str = "slots ";
+/// Follows [`SLOTS`] in the name of a function's pool.
+pub(crate) const FUNCTION: &str = "function ";
 
 /// The last part of a machine's ARN.
 pub(crate) fn machine_name(machine_arn: &str) -> &str {
@@ -49,6 +53,11 @@ pub(crate) fn partition_for(name: &str) -> Partition {
 /// The queue in which one share's attempts wait for a pool of slots or of workers.
 pub(crate) fn queue(pool: &str, share: &str) -> String {
     if share.is_empty() { pool.to_owned() } else { format!("{pool}\n{share}") }
+}
+
+/// The function whose calls wait in a pool or a queue, if it is one of a function's.
+pub(crate) fn function_of(queue: &str) -> Option<&str> {
+    queue_parts(queue).0.strip_prefix(SLOTS)?.strip_prefix(FUNCTION)
 }
 
 /// The pool and the share of a queue. Format 1 had one queue for each activity, with no share.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dandori_asl::{Failure, Payload};
+use dandori_asl::{Failure, Payload, ResourceKind};
 use dandori_interpreter::{Attempt, Call, Identity, Item, ItemReader};
 use dandori_store::ExecutionId;
 use futures::stream::BoxStream;
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::AccessScope;
 use crate::stored::attempt_key;
-use crate::{JobStatus, QueueSummary};
+use crate::{FunctionStatus, JobStatus, QueueSummary, function_name, names};
 
 /// Everything that a Task state can call, bar activities and nested executions, which the engine
 /// serves itself unless they are mocked.
@@ -39,6 +39,12 @@ pub trait Tasks: Send + Sync + 'static {
     /// and machines take turns.
     fn slots(&self, _task: &Task) -> Slots {
         Slots::default()
+    }
+
+    /// The functions that this node has. [`crate::Engine::review_functions`] must follow any change
+    /// in their names or slots.
+    fn functions(&self) -> Vec<FunctionStatus> {
+        Vec::new()
     }
 
     /// Makes the call, which is already stored as sent. The future is dropped when the attempt is
@@ -110,6 +116,19 @@ pub struct Task {
     pub scope: AccessScope,
 }
 
+impl Task {
+    /// The name of the function that it calls, if it is a Lambda task.
+    pub fn function_name(&self) -> Option<&str> {
+        let Call { resource, parameters, .. } = &self.call;
+        let name_or_arn = match resource.kind {
+            ResourceKind::Function { .. } => &*resource.arn,
+            _ if resource.is_lambda() => parameters.value().get("FunctionName")?.as_str()?,
+            _ => return None,
+        };
+        Some(function_name(name_or_arn))
+    }
+}
+
 /// The machine in whose name something outside is called.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Caller {
@@ -120,7 +139,7 @@ pub struct Caller {
 
 impl Caller {
     pub(crate) fn of(execution: &Identity) -> Self {
-        let machine_arn = crate::names::without_label(&execution.machine_arn).to_owned();
+        let machine_arn = names::without_label(&execution.machine_arn).to_owned();
         Self { machine_arn, role_arn: execution.role_arn.to_string() }
     }
 }
@@ -138,6 +157,8 @@ pub enum Reply {
     Completed(Result<Payload, Failure>),
     /// The same, once this much time has passed on the engine's clock, which may jump meanwhile.
     Delayed(Duration, Result<Payload, Failure>),
+    /// The call was not made, or is harmless to make again, and goes back to its queue.
+    Requeue,
 }
 
 /// A bound on how many calls of one kind a node has in flight.
@@ -149,6 +170,11 @@ pub struct Slots {
 }
 
 impl Slots {
+    /// For the calls of one of [`Tasks::functions`]. With a limit of zero they wait.
+    pub fn of_function(name: &str, limit: usize) -> Self {
+        Self { pool: [names::FUNCTION, name].concat(), limit }
+    }
+
     /// For calls that take up nothing while they last, such as mocks.
     pub fn unlimited() -> Self {
         Self { pool: "unlimited".to_owned(), limit: usize::MAX }
@@ -166,8 +192,12 @@ impl Default for Slots {
 pub struct CallLog(pub(crate) Mutex<String>);
 
 impl CallLog {
-    pub fn add(&self, text: &str) {
-        self.0.lock().push_str(text);
+    pub fn replace(&self, text: &str) {
+        text.clone_into(&mut self.0.lock());
+    }
+
+    pub fn text(&self) -> String {
+        self.0.lock().clone()
     }
 }
 

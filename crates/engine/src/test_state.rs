@@ -94,6 +94,10 @@ impl StateTester {
             Ok(reply) => match reply? {
                 Reply::Returned(result) | Reply::Accepted { response: result, .. } => Ok(result),
                 Reply::Completed(result) | Reply::Delayed(_, result) => result,
+                Reply::Requeue => Err(Failure::new(
+                    self.tasks.lost_error(&task),
+                    "No worker of this node is there to finish the call, and TestState does not wait.",
+                )),
             },
             Err(_) => Err(Failure { error: Some("States.Timeout".to_owned()), cause: None }),
         }

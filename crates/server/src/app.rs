@@ -19,6 +19,7 @@ pub struct Shared {
     pub tester: StateTester,
     pub services: Arc<dyn Services>,
     pub owned: Owned,
+    pub employ: rest::workers::Employ,
     /// Work that only its request would resume, and that a shutdown therefore waits for. Closed
     /// once the server begins to stop.
     pub in_flight: TaskTracker,

@@ -12,12 +12,13 @@ use futures::future::{AbortHandle, Abortable};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::auth::{Key, KeyError};
 use crate::front::{Connection, Front};
@@ -123,7 +124,7 @@ impl Server {
         let patience = settings.client_timeout();
         let front = Arc::new(Front::new(app, access.clone(), function_path, &settings));
         let slots = Arc::new(Semaphore::new(settings.max_connections()));
-        let connections = GracefulShutdown::new();
+        let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
         let mut until = pin!(until);
         loop {
             let next = async { (slots.clone().acquire_owned().await, accept(&listener).await) };
@@ -132,11 +133,11 @@ impl Server {
                 () = &mut until => break,
             };
             let tls = settings.tls.as_ref().and_then(|_| access.current().tls.clone());
-            let (front, watcher) = (front.clone(), connections.watcher());
-            tokio::spawn(async move {
+            let (front, closing) = (front.clone(), closing.child_token());
+            connections.spawn(async move {
                 let open = metrics::gauge!("dandori_connections");
                 open.increment(1);
-                if let Err(error) = connect(stream, tls, &front, watcher, patience).await {
+                if let Err(error) = connect(stream, tls, &front, &closing, patience).await {
                     tracing::debug!(%error, "connection ended");
                 }
                 open.decrement(1);
@@ -144,7 +145,9 @@ impl Server {
             });
         }
         drop(listener);
-        let _cut_short = timeout(LAST_WORDS, connections.shutdown()).await;
+        closing.cancel();
+        connections.close();
+        let _cut_short = timeout(LAST_WORDS, connections.wait()).await;
     }
 }
 
@@ -182,7 +185,7 @@ async fn connect(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     front: &Front,
-    watcher: Watcher,
+    closing: &CancellationToken,
     patience: Duration,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
@@ -192,18 +195,18 @@ async fn connect(
     let peer = stream.peer_addr()?.ip().to_canonical();
     match tls {
         Some(tls) => {
-            converse(timeout(patience, tls.accept(stream)).await??, peer, front, watcher, patience)
+            converse(timeout(patience, tls.accept(stream)).await??, peer, front, closing, patience)
                 .await
         }
-        None => converse(stream, peer, front, watcher, patience).await,
+        None => converse(stream, peer, front, closing, patience).await,
     }
 }
 
 async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: IpAddr,
     front: &Front,
-    watcher: Watcher,
+    closing: &CancellationToken,
     patience: Duration,
 ) -> io::Result<()> {
     let (abort, registration) = AbortHandle::new_pair();
@@ -213,8 +216,17 @@ async fn converse(
         .timer(TokioTimer::new())
         .header_read_timeout(patience)
         .max_buf_size(MAX_HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), service);
-    let ended = Abortable::new(wakes::in_place(watcher.watch(connection)), registration).await;
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades();
+    let serving = async {
+        let mut connection = pin!(connection);
+        if let Some(ended) = closing.run_until_cancelled(connection.as_mut()).await {
+            return ended;
+        }
+        connection.as_mut().graceful_shutdown();
+        connection.await
+    };
+    let ended = Abortable::new(wakes::in_place(serving), registration).await;
     ended.map_err(io::Error::other)?.map_err(io::Error::other)
 }
 

@@ -223,6 +223,11 @@ impl Partitions {
         (self.0 >> partition.0) & 1 == 1
     }
 
+    /// The partitions that are in either set.
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
     /// The partitions that are not in the set.
     pub fn others(self) -> Self {
         Self(!self.0)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use dandori_asl::{Failure, Payload};
 use dandori_engine::{
-    CallLog, Caller, ItemStream, Items, JobStatus, Journal, QueueSummary, Reply, Resume, Slots,
-    Task, Tasks,
+    CallLog, Caller, FunctionStatus, ItemStream, Items, JobStatus, Journal, QueueSummary, Reply,
+    Resume, Slots, Task, Tasks,
 };
 use dandori_interpreter::ItemReader;
 use futures::stream::BoxStream;
@@ -48,6 +48,10 @@ impl<T: Tasks> Tasks for Live<T> {
 
     fn slots(&self, task: &Task) -> Slots {
         self.current().slots(task)
+    }
+
+    fn functions(&self) -> Vec<FunctionStatus> {
+        self.current().functions()
     }
 
     async fn call(&self, task: &Task, log: &CallLog) -> Result<Reply, Failure> {

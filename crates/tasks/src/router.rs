@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use dandori_asl::{Failure, Family, Payload};
 use dandori_engine::{
-    CallLog, Caller, ItemStream, Items, JobStatus, Journal, QueueSummary, Reply, Resume, Slots,
-    Task, Tasks,
+    CallLog, Caller, FunctionStatus, ItemStream, Items, JobStatus, Journal, QueueSummary, Reply,
+    Resume, Slots, Task, Tasks,
 };
 use dandori_interpreter::ItemReader;
 use futures::stream::BoxStream;
@@ -83,6 +83,10 @@ impl Tasks for Router {
 
     fn slots(&self, task: &Task) -> Slots {
         self.provider(task).slots(task)
+    }
+
+    fn functions(&self) -> Vec<FunctionStatus> {
+        self.functions.functions()
     }
 
     async fn call(&self, task: &Task, log: &CallLog) -> Result<Reply, Failure> {

@@ -17,3 +17,4 @@ pub mod store;
 pub mod test;
 pub mod validate;
 pub mod worker;
+pub mod workers;

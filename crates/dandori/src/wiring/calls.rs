@@ -22,6 +22,7 @@ use crate::deployment::{Report, Workload};
 /// What every [`Calls`] of one process is built on.
 pub(super) struct Fixtures {
     pub offline: bool,
+    pub takes_workers: bool,
     pub scratch: PathBuf,
     /// Where local jobs leave their logs.
     pub jobs_folder: PathBuf,
@@ -60,6 +61,7 @@ impl Calls {
             region: site.settings.region.clone(),
             account: site.settings.account.clone(),
             scratch: fixtures.scratch.clone(),
+            takes_workers: fixtures.takes_workers,
             keeps_last_good: site.purpose == Purpose::Develop,
             variables: functions::variables(site, &aws_config, has_app_functions, own_endpoint),
         };

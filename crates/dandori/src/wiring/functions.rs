@@ -77,19 +77,26 @@ pub(super) fn configs(
         }
     }
     for (wanted, port) in &site.flags.debug {
-        let mut functions = workload.apps().flat_map(|app| &app.functions);
-        let name =
-            functions.find(|it| it.is_called(wanted)).map_or(wanted, |it: &Function| &it.name);
+        let name = full_name(workload, wanted);
         let Some(function) = configs.get_mut(name) else {
             bail!("--debug names {wanted}, and there is no such function");
         };
-        let usual =
-            if function.runtime == Runtime::Node { NODE_DEBUG_PORT } else { PYTHON_DEBUG_PORT };
+        let usual = if function.runtime == Some(Runtime::Node) {
+            NODE_DEBUG_PORT
+        } else {
+            PYTHON_DEBUG_PORT
+        };
         let port = *function.debug_port.insert(port.unwrap_or(usual));
         notes
             .add(Verb::Ready, format!("a call of {name} waits for a debugger on 127.0.0.1:{port}"));
     }
     Ok(configs)
+}
+
+/// The name of the app's function that `wanted` stands for, or else `wanted` itself.
+pub(super) fn full_name<'a>(workload: &'a Workload, wanted: &'a str) -> &'a str {
+    let mut functions = workload.apps().flat_map(|app| &app.functions);
+    functions.find(|it| it.is_called(wanted)).map_or(wanted, |it: &Function| &it.name)
 }
 
 /// What every function is told. `own_endpoint` is where this process answers them.

@@ -5,6 +5,7 @@ mod flags;
 mod functions;
 pub mod jsonata;
 mod site;
+mod workers;
 
 use std::path::{self, PathBuf};
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub use self::calls::Calls;
 use self::calls::Fixtures;
 pub use self::flags::{Flags, with_double_dashes};
 pub use self::site::{Purpose, Site};
+pub use self::workers::WorkerFunction;
 use crate::commands;
 use crate::config::Config;
 use crate::context::Context;
@@ -109,13 +111,15 @@ impl Parts {
         };
         let has_functions =
             !config.functions.is_empty() || workload.apps().any(|app| !app.functions.is_empty());
-        let endpoint = match access.is_some() || has_functions {
+        let takes_workers = access.is_some();
+        let endpoint = match takes_workers || has_functions {
             true => Some(Server::for_functions(access)?),
             false => None,
         };
         let catalog = commands::catalog::service(context, calls::stores(config, &site, offline))?;
         let fixtures = Fixtures {
             offline,
+            takes_workers,
             scratch,
             jobs_folder: path::absolute(context.data_dir()?)?.join(JOBS_FOLDER),
             own_endpoint: endpoint.as_ref().map(Server::url),
@@ -151,6 +155,7 @@ impl Parts {
                 tester,
                 services: Arc::new(Models::new(config.aws.models.clone())),
                 owned: Default::default(),
+                employ: workers::employer(router.clone(), engine.clone()),
                 in_flight: TaskTracker::new(),
             },
         );
@@ -171,6 +176,7 @@ impl Parts {
     pub fn install(&self, calls: Calls) {
         self.router.replace(calls.router);
         self.items.replace(calls.items);
+        self.engine.review_functions();
     }
 
     /// Gives what is in flight up to `grace` to finish, and stops the engine.

@@ -23,7 +23,7 @@ pub use self::scope::{AccessScope, Patterns};
 pub use self::trail::{AuditEntry, AuditQuery};
 pub(crate) use self::upkeep::tend_audit;
 use crate::stored::{Outgoing, Payloads, attempt_key, record};
-use crate::{Code, Engine, Error, Result, names};
+use crate::{Code, Engine, Error, Result, function_name, names};
 
 /// Someone who makes one request.
 #[derive(Clone, Debug)]
@@ -115,10 +115,4 @@ impl Actor {
             }
         }
     }
-}
-
-/// The name in any of Lambda's ways to write a function, less its version or alias.
-fn function_name(function: &str) -> &str {
-    let name = function.split_once(":function:").map_or(function, |(_, name)| name);
-    name.split(':').next().unwrap_or(name)
 }

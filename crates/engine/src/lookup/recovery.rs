@@ -23,6 +23,9 @@ impl Recovered {
     pub(crate) fn read(db: &mut Session, context: &Context, lease: &Lease) -> Result<Self> {
         let Lease { node, partitions, .. } = *lease;
         context.programs.refresh(db)?;
+        if context.is_shared {
+            context.peers.refresh(db, node)?;
+        }
         Ok(Self {
             highest_id: db.highest_id()?,
             timers: db.timers(partitions, None, PAGE)?,

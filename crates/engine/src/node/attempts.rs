@@ -41,7 +41,7 @@ impl Node {
     }
 
     fn enqueue_call(&mut self, live: &mut Live, open: OpenAttempt) {
-        let slots = self.context.tasks.slots(&self.task(live, &open.outgoing.call));
+        let slots = self.slots_for(&self.task(live, &open.outgoing.call));
         let pool = Pool::of_slots(&slots.pool);
         self.takers.set_limit(&pool, slots.limit);
         self.enqueue(live, open, &pool);
@@ -159,13 +159,13 @@ impl Node {
         &mut self,
         live: &mut Live,
         attempt: Attempt,
-        holding: Option<Ticket>,
+        holding: Option<(NodeId, Ticket)>,
         worker: Option<String>,
     ) -> Option<OpenAttempt> {
         let mut open = live.attempts.get(&attempt).filter(|open| open.queue.is_some())?.clone();
         (open.stage, open.queue) = (Stage::Sent, None);
-        if let Some(ticket) = holding {
-            (open.holder, open.ticket) = (Some(self.id()), ticket);
+        if let Some((holder, ticket)) = holding {
+            (open.holder, open.ticket) = (Some(holder), ticket);
         }
         let attempt_becomes = Some(Box::new(open.clone()));
         let step = Step { attempt_becomes, ..Step::of(Signal::Sent { attempt, worker }) };
@@ -181,8 +181,8 @@ impl Node {
         attempt: Attempt,
         ticket: Ticket,
     ) -> Answer {
-        let may_send = !self.takers.is_draining;
-        match may_send.then(|| self.mark_sent(live, attempt, Some(ticket), None)).flatten() {
+        let (may_send, holding) = (!self.takers.is_draining, Some((self.id(), ticket)));
+        match may_send.then(|| self.mark_sent(live, attempt, holding, None)).flatten() {
             Some(open) => self.begin_work(live, &open),
             None => self.free_slot(ticket),
         }
@@ -193,14 +193,36 @@ impl Node {
         let task = self.task(live, &open.outgoing.call);
         // The limit is unknown after a restart, and a reload may change it.
         if let Some(pool) = self.takers.pool_of(open.ticket)
-            && self.takers.set_limit(&pool, self.context.tasks.slots(&task).limit)
+            && let limit = self.slots_for(&task).limit
+            && self.takers.set_limit(&pool, limit)
         {
-            self.memory.queues.note_news(&pool);
+            self.note_news(&pool);
         }
         let (submitted, is_abandoned) =
             (open.outgoing.submitted.clone(), open.stage == Stage::Cancelling);
         let call = CallWork { execution: live.id(), task, submitted, is_abandoned };
         self.turn.actions.push(Action::Start(open.ticket, Work::Call(Box::new(call))));
+    }
+
+    /// Gives a queued call to another node. A claim whose answer was lost gets the same one again.
+    pub(super) fn hand_to_node(
+        &mut self,
+        live: &mut Live,
+        attempt: Attempt,
+        holder: NodeId,
+        ticket: Ticket,
+    ) -> Answer {
+        // A node's calls are taken over when it goes, so one that has gone must get no more.
+        if !self.lease.as_ref().is_some_and(|lease| lease.has_member(holder)) {
+            return Answer::Stale;
+        }
+        self.mark_sent(live, attempt, Some((holder, ticket)), None);
+        match live.attempts.get(&attempt) {
+            Some(open) if (open.holder, open.ticket) == (Some(holder), ticket) => {
+                Answer::Claimed(Box::new(self.task(live, &open.outgoing.call)))
+            }
+            _ => Answer::Stale,
+        }
     }
 
     /// Gives a queued activity task to a worker.

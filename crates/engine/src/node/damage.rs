@@ -167,9 +167,10 @@ impl Node {
                 return None;
             }
             Order::Signal(Signal::Heartbeat { .. }) => Ok(Answer::Done(now)),
-            order @ (Order::Send { .. } | Order::Take { .. } | Order::Signal(Signal::Tick)) => {
-                Ok(self.decline(id, &remains.entry.arn(), order))
-            }
+            order @ (Order::Send { .. }
+            | Order::Claim { .. }
+            | Order::Take { .. }
+            | Order::Signal(Signal::Tick)) => Ok(self.decline(id, &remains.entry.arn(), order)),
             // The rest carry results. Their senders are answered once they are safe in the inbox.
             order => {
                 let position = match receipt.position {

@@ -134,6 +134,9 @@ impl Node {
                 return self.note_child(live, attempt, child, response);
             }
             Order::Send { attempt, ticket } => Ok(self.send_call(live, attempt, ticket)),
+            Order::Claim { attempt, ticket, holder } => {
+                Ok(self.hand_to_node(live, attempt, holder, ticket))
+            }
             Order::Take { attempt, worker } => Ok(self.hand_to_worker(live, attempt, worker)),
             Order::Redrive { client_token } => self.redrive(live, client_token),
             Order::Reopen { round } => Ok(self.reopen_child(live, round)),

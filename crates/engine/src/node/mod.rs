@@ -17,6 +17,7 @@ mod cache;
 mod damage;
 mod executions;
 mod fair;
+mod functions;
 mod ids;
 mod inbox;
 mod live;
@@ -74,6 +75,7 @@ struct Memory {
     starts: starts::Starts,
     timers: timers::Timers,
     queues: queues::Queues,
+    elsewhere: functions::Elsewhere,
     inbox: inbox::Inbox,
     runs: map_runs::Runs,
     set_aside: damage::SetAside,
@@ -122,6 +124,7 @@ impl Node {
 
         self.memory.timers.begin(found.timers);
         found.queues.iter().for_each(|queue| self.memory.queues.discover(queue));
+        self.review_functions();
         self.recover_runs(&found.map_runs);
         // Mail comes first, since it may hold the result of a call whose holder is gone.
         self.open_mail(vec![found.mail]);
@@ -188,6 +191,8 @@ impl Node {
                 self.deliver(request, receipt)
             }
             Command::Barrier(responder) => self.turn.respond(responder, Ok(Answer::Done(now))),
+            Command::ReviewFunctions => self.review_functions(),
+            Command::CallsElsewhere(calls) => self.consider_calls_elsewhere(calls),
             Command::Mail => self.memory.inbox.expect_mail(),
             Command::Found(ticket, found) if is_current(ticket) => self.learn(ticket, found),
             Command::Interpreted(ticket, job) if is_current(ticket) => {

@@ -9,19 +9,16 @@ use std::sync::Arc;
 use dandori_store::{Queued, Ticket};
 use foldhash::HashMap;
 
-use super::Node;
 use super::fair::Share;
 use super::inbox::Receipt;
 use super::scheduler::Letter;
 use super::window::Window;
+use super::{Memory, Node};
 use crate::access::AccessScope;
 use crate::lookup::{Lookup, PAGE};
-use crate::message::{Answer, Order, Poller};
-use crate::names;
+use crate::message::{Action, Answer, Order, Poller, Work};
+use crate::names::{self, SLOTS};
 use crate::stored::attempt_of;
-
-/// Tells the name of a pool of slots from an activity's ARN.
-const SLOTS: &str = "slots ";
 
 /// What attempts wait for: an activity's workers, or the slots of one kind of call.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,7 +43,7 @@ impl Pool {
     }
 }
 
-fn parts(queue: &str) -> (Pool, Share) {
+pub(super) fn parts(queue: &str) -> (Pool, Share) {
     let (pool, share) = names::queue_parts(queue);
     (Pool(pool.into()), Share(share.into()))
 }
@@ -138,12 +135,6 @@ impl Queues {
         }
     }
 
-    pub(super) fn note_news(&mut self, pool: &Pool) {
-        if self.pools.contains_key(pool) {
-            self.news.insert(pool.clone());
-        }
-    }
-
     pub(super) fn has_news(&self) -> bool {
         !self.news.is_empty()
     }
@@ -154,6 +145,12 @@ impl Queues {
         let pools = self.pools.iter().filter(|(pool, _)| pool.has_slots());
         let mut queues = pools.filter_map(|(_, queues)| queues.get(share));
         queues.any(|queue| queue.head.len().is_none_or(|len| len >= PAGE))
+    }
+
+    /// How many slots the share of the first waiting attempt has, and that attempt's place.
+    fn first(&self, pool: &Pool, held: impl Fn(&Share) -> usize) -> Option<(usize, Queued)> {
+        let queues = self.pools.get(pool)?.iter();
+        queues.filter_map(|(share, queue)| Some((held(share), queue.head.first()?))).min()
     }
 
     /// Takes the attempt whose turn it is. `held` says how many slots a share has.
@@ -199,6 +196,18 @@ impl Takers {
         self.slots.entry(pool.clone()).or_default().limit.replace(limit) != Some(limit)
     }
 
+    /// Returns the pools of functions, whose limits are then unknown.
+    pub(super) fn forget_limits_of_functions(&mut self) -> Vec<Pool> {
+        let mut pools = Vec::new();
+        for (pool, slots) in &mut self.slots {
+            if names::function_of(&pool.0).is_some() {
+                slots.limit = None;
+                pools.push(pool.clone());
+            }
+        }
+        pools
+    }
+
     pub(super) fn pool_of(&self, ticket: Ticket) -> Option<Pool> {
         self.taken.get(&ticket).map(|(pool, _)| pool.clone())
     }
@@ -231,15 +240,23 @@ impl Takers {
 }
 
 impl Node {
+    /// Has a pool looked at, if anything waits in it.
+    pub(super) fn note_news(&mut self, pool: &Pool) {
+        let Memory { queues, elsewhere, .. } = &mut self.memory;
+        if queues.pools.contains_key(pool) || elsewhere.has_calls(pool) {
+            queues.news.insert(pool.clone());
+        }
+    }
+
     pub(super) fn free_slot(&mut self, ticket: Ticket) {
         if let Some(pool) = self.takers.free(ticket) {
-            self.memory.queues.note_news(&pool);
+            self.note_news(&pool);
         }
     }
 
     pub(super) fn poll(&mut self, activity: &str, poller: Poller) {
         let pool = Pool::activity(activity);
-        self.memory.queues.note_news(&pool);
+        self.note_news(&pool);
         self.takers.pollers.entry(pool).or_default().push_back(poller);
     }
 
@@ -267,7 +284,10 @@ impl Node {
                 return;
             }
             let held = |share: &Share| slots.by_share.get(share).copied().unwrap_or(0);
-            let Some((share, place)) = self.memory.queues.pop(pool, &AccessScope::EVERYTHING, held)
+            let Memory { queues, elsewhere, .. } = &mut self.memory;
+            let claimed = elsewhere.pop(pool, held, || queues.first(pool, held));
+            let Some((share, place)) =
+                claimed.or_else(|| queues.pop(pool, &AccessScope::EVERYTHING, held))
             else {
                 return;
             };
@@ -275,8 +295,13 @@ impl Node {
             *slots.by_share.entry(share.clone()).or_default() += 1;
             let ticket = self.ids.ticket(self.turn.now);
             self.takers.taken.insert(ticket, (pool.clone(), share.clone()));
-            let order = Order::Send { attempt: attempt_of(place.attempt), ticket };
-            self.suggest(place.execution, Some(&share), order);
+            let (execution, attempt) = (place.execution, attempt_of(place.attempt));
+            if self.partitions().contains(execution.partition()) {
+                self.suggest(execution, Some(&share), Order::Send { attempt, ticket });
+            } else {
+                let claim = Work::Claim { execution, attempt, holder: self.id() };
+                self.turn.actions.push(Action::Start(ticket, claim));
+            }
         }
     }
 

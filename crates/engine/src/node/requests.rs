@@ -17,7 +17,7 @@ impl Node {
         self.lease.as_ref().map(|lease| lease.node).unwrap_or_default()
     }
 
-    fn partitions(&self) -> Partitions {
+    pub(super) fn partitions(&self) -> Partitions {
         self.lease.as_ref().map(|lease| lease.partitions).unwrap_or_default()
     }
 

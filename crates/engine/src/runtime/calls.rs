@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dandori_asl::{Failure, Pattern, Payload};
-use dandori_interpreter::Timestamp;
-use dandori_store::Ticket;
+use dandori_interpreter::{Attempt, Timestamp};
+use dandori_store::{ExecutionId, NodeId, Ticket};
 use futures::FutureExt;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -96,6 +96,12 @@ impl Driver<'_> {
                 self.sleep(delay).await?;
                 (Report::Mocked(result), None)
             }
+            Ok(Reply::Requeue) => {
+                let (attempt, ticket) = (self.call.task.call.attempt, self.ticket);
+                let order = Order::Adopt { attempt, ticket, never_left: true };
+                insist(self.shared, self.call.execution, order).await;
+                return None;
+            }
             Err(failure) => (Report::Returned(Err(failure)), None),
         };
         if !self.report(report, log.0.into_inner()).await && job.is_some() {
@@ -118,12 +124,31 @@ impl Driver<'_> {
     async fn report(&self, report: Report, log: String) -> bool {
         let (attempt, ticket) = (self.call.task.call.attempt, self.ticket);
         let order = Order::Report { attempt, ticket, report, log };
-        loop {
-            match self.shared.request(Request::Execution(self.call.execution, order.clone())).await
-            {
-                Err(Error::Fault(_)) => tokio::time::sleep(RETRY).await,
-                answer => return matches!(answer, Ok(Answer::Done(_))),
-            }
+        matches!(insist(self.shared, self.call.execution, order).await, Some(Answer::Done(_)))
+    }
+}
+
+/// Asks the node that owns an execution for one of its queued calls, which may be gone by now.
+pub(super) async fn claim(
+    shared: &Shared,
+    execution: ExecutionId,
+    attempt: Attempt,
+    (holder, ticket): (NodeId, Ticket),
+) -> Option<CallWork> {
+    match insist(shared, execution, Order::Claim { attempt, ticket, holder }).await? {
+        Answer::Claimed(task) => {
+            Some(CallWork { execution, task: *task, submitted: None, is_abandoned: false })
+        }
+        _ => None,
+    }
+}
+
+/// Gives an order until it is committed or refused, however long that takes.
+async fn insist(shared: &Shared, execution: ExecutionId, order: Order) -> Option<Answer> {
+    loop {
+        match shared.request(Request::Execution(execution, order.clone())).await {
+            Err(Error::Fault(_)) => tokio::time::sleep(RETRY).await,
+            answer => return answer.ok(),
         }
     }
 }

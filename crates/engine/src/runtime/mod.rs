@@ -5,6 +5,7 @@ mod cluster;
 mod export;
 pub(crate) mod items;
 mod pace;
+mod peers;
 mod throttle;
 mod work;
 mod writer;
@@ -104,6 +105,7 @@ pub(crate) fn start(
     writer::spawn(&shared, receiver)?;
     if shared.store.is_shared() {
         cluster::spawn(&shared)?;
+        peers::spawn(&shared);
     }
     Ok(shared)
 }

@@ -32,6 +32,17 @@ impl Work {
                 }
                 .boxed()
             }
+            Self::Claim { execution, attempt, holder } => {
+                let sent = Some(shared.sent_calls.token());
+                async move {
+                    let claimed = calls::claim(&shared, execution, attempt, (holder, ticket)).await;
+                    if let Some(call) = &claimed {
+                        calls::Driver { shared: &shared, ticket, call, cancelled }.run(sent).await;
+                    }
+                    Ok(Some(Command::SlotFreed(ticket)))
+                }
+                .boxed()
+            }
             Self::LookUp(lookup) => {
                 let lease = shared.lease.lock().clone();
                 let run = move || {

@@ -222,6 +222,7 @@ impl Simulation {
     fn work(&mut self, process: usize, ticket: Ticket, work: Work) -> Option<Actor> {
         let commands = match work {
             Work::Call(call) => return Some(self.call(ticket, call)),
+            Work::Claim { .. } => unreachable!("no node is told of calls elsewhere"),
             Work::LookUp(lookup) => {
                 self.processes[process].look_up(ticket, lookup);
                 return None;

@@ -80,6 +80,8 @@ const ROUTES: &[(&str, &str, &str, Right)] = &[
     ("GET", "/api/v1/jobs", "ListJobs", Read),
     ("GET", "/api/v1/map-runs/{*arn}", "DescribeMapRun", Read),
     ("PATCH", "/api/v1/map-runs/{*arn}", "UpdateMapRun", Operate),
+    ("GET", "/api/v1/workers", "ListWorkers", Read),
+    ("POST", "/api/v1/workers", "JoinAsWorker", Work),
 
     ("GET", "/api/v1/audit", "ReadAudit", Administer),
     ("GET", "/api/v1/server", "DescribeServer", Anyone),
@@ -103,6 +105,7 @@ const ROUTES: &[(&str, &str, &str, Right)] = &[
     ("POST", link::ANSWER, "AnswerTask", Operate),
     ("GET", link::MAP_RUN, "DescribeMapRun", Read),
     ("POST", link::MAP_RUN, "UpdateMapRun", Operate),
+    ("GET", link::WORKERS, "ListWorkers", Read),
 
     ("GET", link::AUDIT, "ReadAudit", Administer),
     ("POST", link::SIGN_OUT, "SignOut", Anyone),

@@ -10,6 +10,7 @@ mod jobs;
 mod map_runs;
 mod reply;
 mod trial;
+mod workers;
 mod workflows;
 
 use axum::Router;
@@ -40,6 +41,7 @@ pub(crate) fn router() -> Router {
         .route(link::JOBS, get(jobs::list))
         .route(link::AUDIT, get(access::audit))
         .route(link::SIGN_OUT, post(access::sign_out))
+        .route(link::WORKERS, get(workers::list))
         .route(link::DATASETS, get(catalog::datasets))
         .route(link::DATASET, get(catalog::dataset).post(actions::configure))
         .route(link::BREAKDOWN, get(catalog::breakdown))

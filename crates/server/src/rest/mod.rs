@@ -10,6 +10,7 @@ mod jobs;
 mod machines;
 mod map_runs;
 pub mod views;
+pub mod workers;
 
 use axum::routing::get;
 use axum::{Json, Router};
@@ -32,6 +33,7 @@ pub(crate) fn router() -> Router {
         .merge(graph::router())
         .merge(map_runs::router())
         .merge(jobs::router())
+        .merge(workers::router())
         .merge(catalog::router())
         .merge(audit::router())
         .route("/openapi.json", get(async || Json(openapi())))
@@ -54,6 +56,7 @@ fn openapi() -> utoipa::openapi::OpenApi {
         .merge_from(graph::Doc::openapi())
         .merge_from(map_runs::Doc::openapi())
         .merge_from(jobs::Doc::openapi())
+        .merge_from(workers::Doc::openapi())
         .merge_from(catalog::Doc::openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", bearer);

@@ -8,7 +8,6 @@ use dandori_apps::{Code, Function, Language, Layer};
 use sha2::{Digest, Sha256};
 use zip::ZipArchive;
 
-use super::config::default_concurrency;
 use super::{FunctionConfig, Runtime};
 use crate::Secret;
 
@@ -19,18 +18,13 @@ impl FunctionConfig {
         let layers = function.layers.iter().map(|layer| lay_out(layer, scratch));
         let variables = function.environment.iter();
         let mut config = Self {
-            runtime: Runtime::Provided,
             handler: Some(function.handler.clone()),
             code: project.clone(),
-            command: Vec::new(),
-            concurrency: default_concurrency(),
             timeout: function.timeout,
             env: variables.map(|(name, text)| (name.clone(), Secret::Text(text.clone()))).collect(),
-            idempotent: false,
             layers: layers.collect::<io::Result<_>>()?,
-            debug_port: None,
             is_from_app: true,
-            obstacle: None,
+            ..Self::provided()
         };
         let (language, code) = match &function.code {
             Ok(found) => found,
@@ -41,8 +35,8 @@ impl FunctionConfig {
         };
         config.set("AWS_EXECUTION_ENV", format!("AWS_Lambda_{}", function.runtime));
         match language {
-            Language::Python => config.runtime = Runtime::Python,
-            Language::Node => config.runtime = Runtime::Node,
+            Language::Python => config.runtime = Some(Runtime::Python),
+            Language::Node => config.runtime = Some(Runtime::Node),
             Language::Provided => {}
         }
         match code {
@@ -73,12 +67,18 @@ impl FunctionConfig {
     }
 
     /// This entry of `[functions]` in place of an app's function. It keeps that one's environment
-    /// and layers, and its handler and code too unless it names a handler.
+    /// and layers, and its handler and code too unless it names a handler. An entry that only sends
+    /// the function to workers keeps how it is started as well.
     pub fn overriding(mut self, mut original: Self) -> Self {
+        if self.only_on_workers && self.runtime.is_none() {
+            let Self { concurrency, idempotent, only_on_workers, env, .. } = self;
+            original.env.extend(env);
+            return Self { concurrency, idempotent, only_on_workers, ..original };
+        }
         if self.runtime == original.runtime && self.handler.is_none() && original.obstacle.is_none()
         {
             self.handler = original.handler;
-            if self.code.as_os_str().is_empty() && self.runtime != Runtime::Provided {
+            if self.code.as_os_str().is_empty() && self.runtime != Some(Runtime::Provided) {
                 self.code = original.code;
             }
         } else {
@@ -102,7 +102,7 @@ impl FunctionConfig {
     fn use_packages_around(&mut self, place: &Path) {
         let folders = place.ancestors().map(|it| it.join("node_modules")).filter(|it| it.is_dir());
         let joined = env::join_paths(folders).unwrap_or_default();
-        if self.runtime == Runtime::Node && !joined.is_empty() {
+        if self.runtime == Some(Runtime::Node) && !joined.is_empty() {
             self.set("NODE_PATH", joined.display().to_string());
         }
     }

@@ -8,11 +8,12 @@ use bytes::Bytes;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 
+use super::MAX_RESULT_BYTES;
 use super::failure::{Fault, error_type};
 use super::group::Group;
+use super::invocation::Invocation;
 use super::launch::Launch;
 use super::log::{Log, Output};
-use super::{Invocation, MAX_RESULT_BYTES};
 
 pub(super) async fn run(
     launch: &Launch,

@@ -27,7 +27,8 @@ pub enum Runtime {
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct FunctionConfig {
-    pub runtime: Runtime,
+    /// A machine that runs none of the function's calls needs none.
+    pub runtime: Option<Runtime>,
     /// `module.function`, as in Lambda.
     pub handler: Option<String>,
     /// The folder that holds the code, and the processes' working folder.
@@ -36,7 +37,7 @@ pub struct FunctionConfig {
     /// The program and its arguments; for `python` and `node`, the interpreter.
     #[serde(default)]
     pub command: Vec<String>,
-    /// Calls in flight on this node, across all executions.
+    /// Calls in flight on this machine, across all executions.
     #[serde(default = "default_concurrency")]
     pub concurrency: NonZeroU16,
     #[serde(default = "default_timeout", deserialize_with = "setting::duration")]
@@ -46,6 +47,9 @@ pub struct FunctionConfig {
     /// Whether a call that a crash cut short may be sent again.
     #[serde(default)]
     pub idempotent: bool,
+    /// Whether a server leaves all calls to workers, and has them wait while there is none.
+    #[serde(default)]
+    pub only_on_workers: bool,
     /// Folders that stand for Lambda's `/opt`. The first that has a file counts.
     #[serde(default)]
     pub layers: Vec<PathBuf>,
@@ -53,7 +57,7 @@ pub struct FunctionConfig {
     pub debug_port: Option<u16>,
     #[serde(skip)]
     pub(super) is_from_app: bool,
-    /// Why an app's function cannot run here. Calling it fails with this.
+    /// Why the function cannot run here. Calling it fails with this.
     #[serde(skip)]
     pub(super) obstacle: Option<String>,
 }
@@ -69,11 +73,37 @@ pub struct Host {
     pub variables: BTreeMap<String, String>,
     /// While edited code cannot be loaded, calls go to a warm process of the code before it.
     pub keeps_last_good: bool,
+    /// Whether this is a server, which workers can join.
+    pub takes_workers: bool,
 }
 
 impl FunctionConfig {
+    /// A `provided` function with every default.
+    pub(super) fn provided() -> Self {
+        Self {
+            runtime: Some(Runtime::Provided),
+            handler: None,
+            code: PathBuf::new(),
+            command: Vec::new(),
+            concurrency: default_concurrency(),
+            timeout: default_timeout(),
+            env: BTreeMap::new(),
+            idempotent: false,
+            only_on_workers: false,
+            layers: Vec::new(),
+            debug_port: None,
+            is_from_app: false,
+            obstacle: None,
+        }
+    }
+
+    /// A function whose every call fails, and says `why`.
+    pub(super) fn unable(name: &str, why: String) -> Self {
+        Self { command: vec![name.to_owned()], obstacle: Some(why), ..Self::provided() }
+    }
+
     /// As it takes effect. A debugger has one port, and stops the process for as long as it likes.
-    pub(super) fn allowing_for_debugger(mut self) -> Self {
+    pub fn allowing_for_debugger(mut self) -> Self {
         if self.debug_port.is_some() {
             (self.concurrency, self.timeout) = (NonZeroU16::MIN, Duration::from_secs(86_400));
         }
@@ -81,7 +111,7 @@ impl FunctionConfig {
     }
 }
 
-pub(super) fn default_concurrency() -> NonZeroU16 {
+fn default_concurrency() -> NonZeroU16 {
     NonZeroU16::MIN.saturating_add(7)
 }
 

@@ -20,6 +20,8 @@ pub(super) enum Fault {
     Reported(Bytes),
     CannotStart(String),
     Exited(io::Result<ExitStatus>),
+    /// The process ended between two calls, and never began this one.
+    NotBegun,
     TimedOut(Duration),
     NeverReady(Duration),
     TooLarge,
@@ -40,6 +42,7 @@ impl Fault {
                 let status = status.map_or_else(|error| error.to_string(), |s| s.to_string());
                 ("Runtime.ExitError", format!("Runtime exited without a result: {status}"))
             }
+            Self::NotBegun => ("Runtime.ExitError", "Runtime exited before the call".to_owned()),
             Self::TimedOut(limit) => (
                 "Sandbox.Timedout",
                 format!("Task timed out after {:.2} seconds", limit.as_secs_f64()),

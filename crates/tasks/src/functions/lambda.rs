@@ -5,24 +5,21 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use dandori_asl::{Failure, Payload, ResourceKind};
-use dandori_engine::{CallLog, Reply, Slots, Task, Tasks};
+use dandori_engine::{CallLog, FunctionStatus, Reply, Slots, Task, Tasks};
 use http::HeaderName;
 use serde_json::{Map, Value, json};
 
-use super::runtime_api::client_context_header;
-use super::{Function, Functions, Invoked, Origin};
+use super::invocation::{client_context_header, request_id};
+use super::{Function, Functions, Invoked, LOST_ERROR, Origin};
 use crate::aws::headers::add_metadata;
 use crate::aws::lambda_payload;
 
 const VERSION: &str = "$LATEST";
 
 impl Functions {
-    /// The local function that a Lambda task names, if any.
+    /// The configured function that a Lambda task names, if any.
     pub(crate) fn of(&self, task: &Task) -> Option<&Arc<Function>> {
-        if names_function(task) {
-            return self.get(&task.call.resource.arn);
-        }
-        self.get(task.call.parameters.value().get("FunctionName")?.as_str()?)
+        self.by_name.get(task.function_name()?)
     }
 
     /// `lambda:invoke`, whose parameters and result are those of Lambda's `Invoke`.
@@ -44,8 +41,11 @@ impl Functions {
         match parameters.get("InvocationType").map_or(Some("RequestResponse"), Value::as_str) {
             Some("RequestResponse") => {
                 let event = lambda_payload(parameters.get("Payload"));
-                let Invoked { request_id, result, log } =
-                    run(function, task, event, call_log).await;
+                let Some(Invoked { request_id, result, log }) =
+                    run(function, task, event, call_log).await?
+                else {
+                    return Ok(Reply::Requeue);
+                };
                 let mut response = json!({"ExecutedVersion": VERSION});
                 if parameters.get("LogType").is_some_and(|kind| kind == "Tail") {
                     response["LogResult"] = BASE64_STANDARD.encode(log).into();
@@ -74,19 +74,22 @@ impl Functions {
 #[async_trait]
 impl Tasks for Functions {
     fn is_repeatable(&self, task: &Task) -> bool {
-        is_event(task) || self.of(task).is_some_and(|function| function.idempotent)
+        is_event(task) || self.of(task).is_some_and(|function| function.config.idempotent)
     }
 
     fn lost_error(&self, _task: &Task) -> String {
-        "Lambda.SdkClientException".to_owned()
+        LOST_ERROR.to_owned()
     }
 
     fn slots(&self, task: &Task) -> Slots {
         let Some(function) = self.of(task).filter(|_| !is_event(task)) else {
             return Slots::default();
         };
-        let limit = function.config.concurrency.get().into();
-        Slots { pool: format!("function {}", function.name), limit }
+        Slots::of_function(&function.name, function.slots())
+    }
+
+    fn functions(&self) -> Vec<FunctionStatus> {
+        self.by_name.values().map(|function| function.status()).collect()
     }
 
     async fn call(&self, task: &Task, log: &CallLog) -> Result<Reply, Failure> {
@@ -95,7 +98,8 @@ impl Tasks for Functions {
         })?;
         if names_function(task) {
             let event = task.call.parameters.text().to_owned();
-            return run(function, task, event, log).await.result.map(Reply::Returned);
+            let invoked = run(function, task, event, log).await?;
+            return invoked.map_or(Ok(Reply::Requeue), |it| it.result.map(Reply::Returned));
         }
         self.integrate(function, task, log).await
     }
@@ -132,8 +136,20 @@ fn is_event(task: &Task) -> bool {
     !names_function(task) && task.call.parameters.value()["InvocationType"] == "Event"
 }
 
-async fn run(function: &Arc<Function>, task: &Task, event: String, log: &CallLog) -> Invoked {
-    function.reserve().await.invoke(event, Origin { kept_in: Some(log), ..origin(task) }).await
+/// Gives nothing if the call is to wait in its queue again: the function's last worker has gone,
+/// or the call was lost with its worker and may be repeated.
+async fn run(
+    function: &Arc<Function>,
+    task: &Task,
+    event: String,
+    log: &CallLog,
+) -> Result<Option<Invoked>, Failure> {
+    let Some(slot) = function.reserve_unless_deserted().await else { return Ok(None) };
+    match slot.invoke(event, Origin { kept_in: Some(log), ..origin(task) }).await {
+        Ok(invoked) => Ok(Some(invoked)),
+        Err(_) if function.config.idempotent => Ok(None),
+        Err(lost) => Err(lost),
+    }
 }
 
 /// Under `aws-sdk` the payload stays text, and a function's error is part of a successful call.
@@ -150,7 +166,7 @@ fn sdk_response(mut response: Value, result: Result<Payload, Failure>) -> Value 
 }
 
 fn accepted(status: u16) -> Value {
-    with_metadata(json!({"Payload": ""}), status, &uuid::Uuid::new_v4().to_string(), 0)
+    with_metadata(json!({"Payload": ""}), status, &request_id(), 0)
 }
 
 /// Definitions select from these members, so a local call has them too.

@@ -42,6 +42,7 @@ impl Launch {
         base: &Path,
         host: &Host,
     ) -> Result<Self, String> {
+        let runtime = config.runtime.ok_or("it needs a `runtime` to run on this machine")?;
         let folder = open_folder("code", base, &config.code)?;
         let layers = config.layers.iter().map(|layer| open_folder("layers", base, layer));
         let layers: Vec<PathBuf> = layers.collect::<Result<_, _>>()?;
@@ -53,9 +54,9 @@ impl Launch {
         for (key, value) in &config.env {
             environment.insert(key.clone(), value.reveal()?.into());
         }
-        add_layers(&mut environment, &layers, config.runtime);
+        add_layers(&mut environment, &layers, runtime);
 
-        let (default_program, bootstrap) = match config.runtime {
+        let (default_program, bootstrap) = match runtime {
             Runtime::Python => (Some("python3"), python_arguments(config.debug_port)),
             Runtime::Node => (Some("node"), node_arguments(config.debug_port, &environment)),
             Runtime::Provided => (Some("./bootstrap"), Vec::new()),
@@ -77,7 +78,7 @@ impl Launch {
             with_data: config.is_from_app,
         };
         Ok(Self {
-            runtime: config.runtime,
+            runtime,
             code: Code::new(sources),
             // An old process would hold the port that a new one needs.
             keeps_last_good: host.keeps_last_good && config.debug_port.is_none(),

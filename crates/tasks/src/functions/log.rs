@@ -34,8 +34,16 @@ pub struct Origin<'a> {
     pub token: Option<&'a str>,
     /// What the caller says of itself to the handler, as JSON in Base64.
     pub client_context: Option<&'a str>,
-    /// Gets the end of the log, even if the call is dropped.
+    /// Has the end of the log so far, so that it is there even if the call is dropped.
     pub kept_in: Option<&'a CallLog>,
+}
+
+impl Origin<'_> {
+    pub(super) fn keep(&self, tail: &str) {
+        if let Some(kept) = self.kept_in {
+            kept.replace(tail);
+        }
+    }
 }
 
 impl<'a> Log<'a> {
@@ -79,18 +87,21 @@ impl<'a> Log<'a> {
 
         self.tail.push_str(&line);
         self.tail.push('\n');
-        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
-        self.tail.drain(..self.tail.ceil_char_boundary(excess));
+        keep_tail(&mut self.tail);
+        self.origin.keep(&self.tail);
     }
 }
 
 impl Drop for Log<'_> {
     fn drop(&mut self) {
         self.flush();
-        if let Some(kept) = self.origin.kept_in {
-            kept.add(&self.tail);
-        }
     }
+}
+
+/// Cuts a log down to the part that is kept with an execution.
+pub(super) fn keep_tail(log: &mut String) {
+    let excess = log.len().saturating_sub(TAIL_BYTES);
+    log.drain(..log.ceil_char_boundary(excess));
 }
 
 /// The pipe that a process prints to.

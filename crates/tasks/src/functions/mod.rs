@@ -1,96 +1,101 @@
-//! Functions that run on this machine: warm Lambda runtimes and plain commands.
+//! Functions: warm Lambda runtimes and plain commands, on this machine or on workers.
 
 mod app;
+mod bootstrap;
 mod code;
 mod command;
 mod config;
 mod failure;
+mod frames;
 mod group;
 mod instance;
+mod invocation;
 mod lambda;
 mod launch;
+mod local;
 mod log;
 mod peer;
 mod pool;
 mod runtime_api;
+mod workers;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::future::pending;
+use std::io;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
-use bytes::Bytes;
 use dandori_asl::{Failure, Payload};
+use dandori_engine::{FunctionStatus, function_name};
 use dandori_interpreter::Limits;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::config::{FunctionConfig, Host, Runtime};
-use self::failure::Fault;
 pub(crate) use self::failure::reported;
 use self::launch::Launch;
-use self::log::Log;
+use self::local::{Local, LocalSlot};
 pub use self::log::Origin;
-use self::pool::Pool;
-use crate::{ConfigError, Mask};
+use self::workers::{Crew, Seat};
+pub use self::workers::{Newcomer, serve_calls};
+use crate::ConfigError;
 
 /// The most that is read from a function. The execution's own limit may be lower.
 const MAX_RESULT_BYTES: usize = Limits::RELAXED.payload_bytes;
-/// How much of a result that is not JSON is quoted in the error.
-const EXCERPT_CHARS: usize = 200;
+/// The error of a call that was sent, and whose server or worker was lost before its result.
+const LOST_ERROR: &str = "Lambda.SdkClientException";
 
 /// The configured functions. A cheap handle; no process starts before its first call.
 #[derive(Clone, Default)]
 pub struct Functions {
-    by_name: Arc<HashMap<String, Arc<Function>>>,
+    by_name: Arc<BTreeMap<String, Arc<Function>>>,
 }
 
 impl Functions {
     /// The functions of a configuration, whose relative paths start from `base`. Those that are
-    /// among these, unchanged, keep their warm processes.
+    /// among these keep their workers and, if they are unchanged, their warm processes.
     pub fn renewed(
         &self,
         configs: &BTreeMap<String, FunctionConfig>,
         base: &Path,
         host: &Host,
     ) -> Result<Self, ConfigError> {
-        let mut by_name = HashMap::new();
+        let mut by_name = BTreeMap::new();
         for (name, config) in configs {
-            let new = Function::new(name, config, base, host)?;
-            let is_same = |old: &&Arc<Function>| {
-                old.config == new.config && old.launch.has_environment_of(&new.launch)
-            };
-            by_name.insert(
-                name.clone(),
-                self.by_name.get(name).filter(is_same).unwrap_or(&new).clone(),
-            );
+            let mut new = Function::new(name, config, base, host)?;
+            if let Some(old) = self.by_name.get(name) {
+                new.inherit_from(old);
+            }
+            by_name.insert(name.clone(), Arc::new(new));
         }
         Ok(Self { by_name: Arc::new(by_name) })
     }
 
     /// Finds a function by name, partial ARN or ARN. A version or alias is ignored.
-    pub fn get(&self, function_name: &str) -> Option<&Arc<Function>> {
-        let name = function_name.split_once(":function:").map_or(function_name, |(_, name)| name);
-        self.by_name.get(name.split_once(':').map_or(name, |(name, _qualifier)| name))
+    pub fn get(&self, name_or_arn: &str) -> Option<&Arc<Function>> {
+        self.by_name.get(function_name(name_or_arn))
     }
 }
 
-/// One function and its warm processes.
+/// One function, with its warm processes and its workers.
 pub struct Function {
     name: String,
-    arn: Arc<str>,
-    timeout: Duration,
-    idempotent: bool,
     config: FunctionConfig,
-    launch: Launch,
-    mask: Mask,
-    slots: Arc<Semaphore>,
-    pool: Pool,
+    /// Absent if its calls run only on workers.
+    local: Option<Arc<Local>>,
+    crew: Arc<Crew>,
+    durations: OnceLock<metrics::Histogram>,
 }
 
-/// The right to make one call, within the function's concurrency.
+/// The right to make one call, within the concurrency of this machine or of a worker.
 pub struct Slot {
     function: Arc<Function>,
-    _permit: Option<OwnedSemaphorePermit>,
+    place: Place,
+}
+
+enum Place {
+    Here(LocalSlot),
+    Worker(Seat),
 }
 
 /// A call that is over.
@@ -102,91 +107,120 @@ pub struct Invoked {
     pub log: String,
 }
 
-/// What a process is handed.
-#[derive(Clone)]
-struct Invocation {
-    request_id: String,
-    arn: Arc<str>,
-    event: Bytes,
-    client_context: Option<http::HeaderValue>,
-    timeout: Duration,
-}
-
 impl Function {
     /// Checks one function's configuration, whose relative paths start from `base`.
-    pub fn new(
+    fn new(
         name: &str,
         config: &FunctionConfig,
         base: &Path,
         host: &Host,
-    ) -> Result<Arc<Self>, ConfigError> {
+    ) -> Result<Self, ConfigError> {
         let invalid = |problem| ConfigError::new(format!("[functions.{name}]"), problem);
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
             return Err(invalid("a name takes letters, digits, `-`, `_` and `.`".to_owned()));
         }
-        let Host { region, account, .. } = host;
-        let config = &config.clone().allowing_for_debugger();
-        Ok(Arc::new(Self {
+        let config = config.clone().allowing_for_debugger();
+        let launch = |config: &FunctionConfig| Launch::new(name, config, base, host);
+        let launch = match (config.only_on_workers, host.takes_workers) {
+            (true, true) => None,
+            // With no server there are no workers. The function runs here if it can, and otherwise
+            // only its own calls fail.
+            (true, false) => Some(launch(&config).or_else(|problem| {
+                let why = format!("it is meant for workers, which need a server, and {problem}");
+                launch(&FunctionConfig::unable(name, why))
+            })),
+            (false, _) => Some(launch(&config)),
+        };
+        let launch = launch.transpose().map_err(invalid)?;
+        Ok(Self {
             name: name.to_owned(),
-            arn: format!("arn:aws:lambda:{region}:{account}:function:{name}").into(),
-            timeout: config.timeout,
-            idempotent: config.idempotent,
-            config: config.clone(),
-            launch: Launch::new(name, config, base, host).map_err(invalid)?,
-            mask: Mask::of_variables(&config.env),
-            slots: Arc::new(Semaphore::new(config.concurrency.get().into())),
-            pool: Pool::default(),
-        }))
+            local: launch.map(|launch| Local::new(name, &config, launch, host)),
+            config,
+            crew: Arc::default(),
+            durations: OnceLock::new(),
+        })
     }
 
-    /// Waits for a free slot, first come first served.
+    fn inherit_from(&mut self, old: &Self) {
+        self.crew = old.crew.clone();
+        if let (Some(local), Some(old_local)) = (&mut self.local, &old.local)
+            && self.config == old.config
+            && local.launch.has_environment_of(&old_local.launch)
+        {
+            *local = old_local.clone();
+        }
+    }
+
+    /// How many calls it can have at once on this machine.
+    fn local_slots(&self) -> usize {
+        self.local.as_ref().map_or(0, |_| self.config.concurrency.get().into())
+    }
+
+    /// The same, here and on its workers together.
+    fn slots(&self) -> usize {
+        self.local_slots() + self.crew.slots()
+    }
+
+    fn status(&self) -> FunctionStatus {
+        let (name, workers) = (self.name.clone(), self.crew.workers());
+        FunctionStatus { name, server_slots: self.local_slots(), workers }
+    }
+
+    /// Adds a worker, which is sent calls over `stream` for as long as the returned future runs.
+    pub fn admit<S: AsyncRead + AsyncWrite>(
+        &self,
+        worker: Newcomer,
+        stream: S,
+    ) -> impl Future<Output = io::Result<()>> + use<S> {
+        self.crew.admit(worker, stream)
+    }
+
+    /// Waits for a free slot, on this machine if it has one.
     pub async fn reserve(self: &Arc<Self>) -> Slot {
-        // Acquiring fails only once a semaphore is closed, which this one never is.
-        Slot { function: self.clone(), _permit: self.slots.clone().acquire_owned().await.ok() }
+        let here = async {
+            match &self.local {
+                Some(local) => local.reserve().await,
+                None => pending().await,
+            }
+        };
+        let place = tokio::select! {
+            biased;
+            slot = here => Place::Here(slot),
+            seat = self.crew.reserve() => Place::Worker(seat),
+        };
+        Slot { function: self.clone(), place }
+    }
+
+    /// The same, unless it runs only on workers and none is left.
+    async fn reserve_unless_deserted(self: &Arc<Self>) -> Option<Slot> {
+        tokio::select! {
+            biased;
+            slot = self.reserve() => Some(slot),
+            () = self.crew.deserted(), if self.local.is_none() => None,
+        }
     }
 }
 
 impl Slot {
-    /// Calls the function with the JSON text `event`. Dropping the future kills its process.
-    pub async fn invoke(self, event: String, origin: Origin<'_>) -> Invoked {
-        let Function { name, arn, timeout, launch, mask, pool, .. } = &*self.function;
-        let request_id = uuid::Uuid::new_v4().to_string();
-        let invocation = Invocation {
-            request_id,
-            arn: arn.clone(),
-            event: event.into(),
-            client_context: origin.client_context.and_then(runtime_api::client_context_header),
-            timeout: *timeout,
-        };
-        let mut log = Log::new(name, &invocation.request_id, origin, mask);
+    /// Calls the function with the JSON text `event`. Dropping the future kills its process. The
+    /// outer error says that its worker was lost, so that the outcome is unknown.
+    pub async fn invoke(self, event: String, origin: Origin<'_>) -> Result<Invoked, Failure> {
         let started = Instant::now();
-        // Boxed, or every call that still waits for its slot would take their room.
-        let result = match launch.runtime {
-            Runtime::Command => Box::pin(command::run(launch, &invocation, &mut log)).await,
-            _ => Box::pin(pool.invoke(launch, &invocation, &mut log)).await,
+        let invoked = match self.place {
+            Place::Here(slot) => slot.invoke(event, origin).await,
+            Place::Worker(seat) => seat.invoke(&event, origin).await?,
         };
-        metrics::histogram!("dandori_function_duration_seconds", "function" => name.clone())
-            .record(started.elapsed());
-        let log = log.close();
-        let result = result
-            .and_then(|result| parse(&result))
-            .map(|result| mask.result(result))
-            .map_err(|fault| mask.failure(fault.into_failure(&invocation.request_id, &log)));
-        Invoked { request_id: invocation.request_id, result, log }
+        let Function { name, durations, .. } = &*self.function;
+        let register =
+            || metrics::histogram!("dandori_function_duration_seconds", "function" => name.clone());
+        durations.get_or_init(register).record(started.elapsed());
+        Ok(invoked)
     }
-}
-
-/// A function that answers nothing has returned null.
-fn parse(result: &[u8]) -> Result<Payload, Fault> {
-    let text = str::from_utf8(result).map_err(|error| Fault::NotJson(error.to_string()))?.trim();
-    Payload::parse(if text.is_empty() { "null" } else { text }).map_err(|error| {
-        let excerpt: String = text.chars().take(EXCERPT_CHARS).collect();
-        Fault::NotJson(format!("{error}, in: {excerpt}"))
-    })
 }
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
     use serde_json::json;
 
     use super::*;
@@ -213,9 +247,9 @@ mod tests {
         let functions = shell("sleep 300 & echo working >&2; cat");
         let function = functions.get("f").unwrap();
         let slot = function.reserve().await;
-        assert_eq!(function.slots.available_permits(), 0);
-        let invoked = slot.invoke("[1]".to_owned(), Origin::default()).await;
+        assert!(function.reserve().now_or_never().is_none());
+        let invoked = slot.invoke("[1]".to_owned(), Origin::default()).await.unwrap();
         assert_eq!((invoked.result.unwrap().text(), &*invoked.log), ("[1]", "working\n"));
-        assert_eq!(function.slots.available_permits(), 1);
+        assert!(function.reserve().now_or_never().is_some());
     }
 }

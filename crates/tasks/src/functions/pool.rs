@@ -7,10 +7,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Invocation;
 use super::code::Version;
 use super::failure::Fault;
 use super::instance::Instance;
+use super::invocation::Invocation;
 use super::launch::Launch;
 use super::log::Log;
 
@@ -74,7 +74,7 @@ impl Pool {
             if result.is_err() {
                 launch.code.expect_edit().await;
             }
-            if instance.is_usable() {
+            if instance.is_healthy() {
                 idle.lock().push((instance, Instant::now()));
             }
             return result;
@@ -93,7 +93,7 @@ fn take(idle: &Idle, is_wanted: impl Fn(&Instance) -> bool) -> Option<Instance> 
         idle.iter().rposition(|(instance, _)| is_wanted(instance)).map(|place| idle.remove(place))
     };
     std::iter::from_fn(last_wanted)
-        .find_map(|(mut instance, _)| instance.is_usable().then_some(instance))
+        .find_map(|(mut instance, _)| instance.is_running().then_some(instance))
 }
 
 async fn sweep(idle: Weak<Idle>) {

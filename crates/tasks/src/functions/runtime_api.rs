@@ -1,28 +1,37 @@
 //! The Lambda Runtime API, as served to one process.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::future::pending;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::Stdio;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::process::Command;
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::failure::Fault;
-use super::{Invocation, MAX_RESULT_BYTES, peer};
+use super::invocation::{Invocation, trace_id};
+use super::{MAX_RESULT_BYTES, peer};
+
+/// Hands invocations to one process, and takes its answers.
+pub(super) struct RuntimeApi {
+    invocations: mpsc::Sender<Invocation>,
+    reports: mpsc::Receiver<Report>,
+    _server: AbortOnDropHandle<()>,
+}
 
 /// What the process has said.
-pub(super) enum Report {
+enum Report {
     /// It has taken the invocation.
     Started,
     Finished {
@@ -32,26 +41,57 @@ pub(super) enum Report {
     InitFailed(Fault),
 }
 
-/// Hands invocations to the process, and its reports back.
-pub(super) struct RuntimeApi {
+/// The routes that the process calls.
+struct Routes {
     invocations: Mutex<mpsc::Receiver<Invocation>>,
     reports: mpsc::Sender<Report>,
-    /// One for all calls: runtimes put it in their environment, where glibc never frees a value.
     trace_id: String,
 }
 
 type Answer = http::Result<Response<Full<Bytes>>>;
 
 impl RuntimeApi {
-    pub fn new() -> (Arc<Self>, mpsc::Sender<Invocation>, mpsc::Receiver<Report>) {
-        let (send_invocations, invocations) = mpsc::channel(1);
-        let (reports, receive_reports) = mpsc::channel(2);
-        let api = Self { invocations: Mutex::new(invocations), reports, trace_id: trace_id() };
-        (Arc::new(api), send_invocations, receive_reports)
+    /// Opens a loopback port, and tells `command` of it.
+    pub async fn attach(command: &mut Command) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        command.env("AWS_LAMBDA_RUNTIME_API", address.to_string()).stdin(Stdio::null());
+        let (invocations, waiting) = mpsc::channel(1);
+        let (report, reports) = mpsc::channel(2);
+        let routes =
+            Routes { invocations: Mutex::new(waiting), reports: report, trace_id: trace_id() };
+        let server = tokio::spawn(Arc::new(routes).listen(listener, address));
+        Ok(Self { invocations, reports, _server: AbortOnDropHandle::new(server) })
     }
 
+    pub async fn hand_over(&mut self, invocation: &Invocation) -> Result<(), Fault> {
+        // If the port is gone, the process ends or times out, and that tells of it.
+        let _ = self.invocations.try_send(invocation.clone());
+        while let Some(report) = self.reports.recv().await {
+            match report {
+                Report::Started => return Ok(()),
+                Report::InitFailed(fault) => return Err(fault),
+                Report::Finished { .. } => {}
+            }
+        }
+        pending().await
+    }
+
+    pub async fn answer(&mut self, wanted: &str) -> Result<Bytes, Fault> {
+        while let Some(report) = self.reports.recv().await {
+            match report {
+                Report::Finished { request_id, result } if request_id == wanted => return result,
+                Report::InitFailed(fault) => return Err(fault),
+                Report::Started | Report::Finished { .. } => {}
+            }
+        }
+        pending().await
+    }
+}
+
+impl Routes {
     /// Serves a loopback port, to this user's programs alone.
-    pub async fn listen(self: Arc<Self>, listener: TcpListener, address: SocketAddr) {
+    async fn listen(self: Arc<Self>, listener: TcpListener, address: SocketAddr) {
         let mut connections = JoinSet::new();
         while let Ok((stream, client)) = listener.accept().await {
             while connections.try_join_next().is_some() {}
@@ -59,21 +99,17 @@ impl RuntimeApi {
             connections.spawn(async move {
                 let ours = tokio::task::spawn_blocking(move || peer::is_same_user(client, address));
                 if ours.await.unwrap_or(false) && stream.set_nodelay(true).is_ok() {
-                    api.serve(stream, Some(address)).await;
+                    api.serve(stream, address).await;
                 }
             });
         }
     }
 
-    /// Serves one connection. `host` is what requests must be addressed to, if it is a port.
-    pub async fn serve(
-        self: Arc<Self>,
-        stream: impl AsyncRead + AsyncWrite + Unpin,
-        host: Option<SocketAddr>,
-    ) {
-        let host = host.map(|address| address.to_string());
+    /// Serves one connection, whose requests must be addressed to `host`.
+    async fn serve(self: Arc<Self>, stream: TcpStream, host: SocketAddr) {
+        let host = host.to_string();
         let service = service_fn(|request: Request<Incoming>| {
-            let refused = host.as_ref().is_some_and(|host| is_from_web_page(&request, host));
+            let refused = is_from_web_page(&request, &host);
             let api = self.clone();
             async move {
                 let answer =
@@ -111,32 +147,19 @@ impl RuntimeApi {
             return status(StatusCode::GONE);
         };
         let _ = self.reports.send(Report::Started).await;
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let deadline_ms = invocation.deadline_ms();
         let mut response = Response::builder();
         if let Some(context) = invocation.client_context {
             response = response.header("lambda-runtime-client-context", context);
         }
         response
             .header("lambda-runtime-aws-request-id", invocation.request_id)
-            .header("lambda-runtime-deadline-ms", (now + invocation.timeout).as_millis() as u64)
+            .header("lambda-runtime-deadline-ms", deadline_ms)
             .header("lambda-runtime-invoked-function-arn", &*invocation.arn)
             .header("lambda-runtime-trace-id", &self.trace_id)
             .header(header::CONTENT_TYPE, "application/json")
             .body(Full::new(invocation.event))
     }
-}
-
-/// The header for a caller's `ClientContext`, if that is a JSON object in Base64.
-pub(super) fn client_context_header(encoded: &str) -> Option<HeaderValue> {
-    let context: Value = serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()?;
-    context.is_object().then(|| context.to_string().parse().ok())?
-}
-
-/// Lambda gives every call an X-Ray trace, sampled or not, and X-Ray's SDKs complain without one.
-fn trace_id() -> String {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let (trace, parent) = (rand::random::<u128>() >> 32, rand::random::<u64>());
-    format!("Root=1-{:08x}-{trace:024x};Parent={parent:016x};Sampled=0", now.as_secs())
 }
 
 /// A page in this user's browser passes the check of users, but gives itself away by its headers.
@@ -151,7 +174,7 @@ async fn read(body: Incoming) -> Result<Bytes, Fault> {
     match Limited::new(body, MAX_RESULT_BYTES).collect().await {
         Ok(body) => Ok(body.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(Fault::TooLarge),
-        Err(error) => Err(Fault::Exited(Err(std::io::Error::other(error)))),
+        Err(error) => Err(Fault::Exited(Err(io::Error::other(error)))),
     }
 }
 

@@ -124,7 +124,8 @@ impl Carrier {
                 let function = function.ok_or_else(|| format!("{name} is not a function here"))?;
                 let origin = Origin { caller: &self.route.name, ..Origin::default() };
                 let invoked = function.reserve().await.invoke(event.to_string(), origin).await;
-                return invoked.result.map(|it| it.value().clone()).map_err(|it| it.to_string());
+                let result = invoked.and_then(|invoked| invoked.result);
+                return result.map(|it| it.value().clone()).map_err(|it| it.to_string());
             }
             Target::Queue(_) => (
                 "sqs",

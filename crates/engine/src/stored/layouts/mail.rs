@@ -3,10 +3,10 @@
 use dandori_interpreter::Signal;
 use dandori_store::{MapRunId, NodeId, Ticket};
 
-use crate::Code;
-use crate::access::Note;
+use crate::access::{AccessScope, Note};
 use crate::message::{Answer, Launch, Order, Report, Request};
 use crate::stored::{Mail, Refusal, ReturnAddress};
+use crate::{AttemptId, Caller, Code, Task};
 
 variants!(Mail {
     0: Request(0: request, 1: reply_to; 2: audit),
@@ -36,6 +36,7 @@ variants!(Order {
     6: ChildStarted { 0: attempt, 1: child, 2: response },
     7: Reopen { 0: round },
     8: Watch {},
+    9: Claim { 0: attempt, 1: ticket, 2: holder },
 });
 variants!(Signal {
     0: Start {},
@@ -63,4 +64,21 @@ variants!(Answer {
     1: Stale {},
     2: Started { 0: arn, 1: started },
     3: Task { 0: token, 1: input },
+    4: Claimed(0: task),
 });
+layout!(Task {
+    0: call,
+    1: caller,
+    2: execution_arn,
+    3: machine_name,
+    4: test_case,
+    5: token,
+    6: scope,
+    7: id,
+    8: is_detached
+});
+stored_as!(AttemptId as String, |id| id.0.to_string(), |text| text.parse().ok().map(Self));
+stored_as!(AccessScope as String, |scope| serde_json::json!(scope).to_string(), |text| {
+    serde_json::from_str(&text).ok()
+});
+layout!(Caller { 0: machine_arn, 1: role_arn });

@@ -1,8 +1,7 @@
-// Runs a Lambda handler, speaking the Runtime API over the socket given as standard input.
+// Runs a Lambda handler, taking its calls from the socket given as standard input.
 "use strict";
 
 const fs = require("node:fs");
-const http = require("node:http");
 const { builtinModules, createRequire } = require("node:module");
 const net = require("node:net");
 const path = require("node:path");
@@ -10,7 +9,18 @@ const { pathToFileURL } = require("node:url");
 
 /** @typedef {(error?: unknown, result?: unknown) => void} Callback */
 /** @typedef {(event: unknown, context: object, callback?: Callback) => unknown} Handler */
-/** @typedef {{headers: import("node:http").IncomingHttpHeaders, body: string}} Answer */
+/**
+ * @typedef {object} Call
+ * @property {string} requestId
+ * @property {number} deadlineMs
+ * @property {string} arn
+ * @property {string} traceId
+ * @property {string | null} clientContext
+ * @property {string} event
+ */
+
+// Taken now, in case the handler replaces it with a mock.
+const { writeSync } = fs;
 
 Object.assign(console, { fatal: console.error });
 
@@ -18,32 +28,78 @@ Object.assign(console, { fatal: console.error });
 // uncaught error end the process.
 const hasOldRules = !(Number(process.env.AWS_EXECUTION_ENV?.match(/nodejs(\d+)/)?.[1]) >= 24);
 
-const socket = new net.Socket({ fd: 0 });
-const agent = Object.assign(new http.Agent({ keepAlive: true, maxSockets: 1 }), {
-  createConnection: () => socket,
-});
-
 // Logs must be in the pipe before the result is sent, to be filed under the right call.
 for (const stream of [process.stdout, process.stderr]) {
   Reflect.get(stream, "_handle")?.setBlocking(true);
 }
 
+// A frame is the lengths of a JSON head and of a body, four bytes each, and then those two.
+const LENGTHS_BYTES = 8;
+
 /**
- * @param {string} method
- * @param {string} route
- * @param {string} [body]
- * @returns {Promise<Answer>}
+ * The start of a frame that has not arrived whole. The server sends one call at a time.
+ * @type {Buffer[]}
  */
-function send(method, route, body) {
-  return new Promise((resolve, reject) => {
-    const options = { agent, method, path: `/2018-06-01/runtime/${route}` };
-    const request = http.request(options, (response) => {
-      let text = "";
-      response.setEncoding("utf8");
-      response.on("data", (chunk) => (text += chunk));
-      response.on("end", () => resolve({ headers: response.headers, body: text }));
-    });
-    request.on("error", reject).end(body);
+let pieces = [];
+let missingBytes = 0;
+/** @type {(call: Call) => void} */
+let onCall = () => {};
+
+/**
+ * @param {number} count
+ * @returns {boolean}
+ */
+function receive(count) {
+  let frame = readBuffer.subarray(0, count);
+  if (pieces.length) {
+    pieces.push(Buffer.from(frame));
+    missingBytes -= count;
+    if (missingBytes > 0) return true;
+    frame = Buffer.concat(pieces);
+  }
+  const hasLengths = frame.length >= LENGTHS_BYTES;
+  const bodyStart = LENGTHS_BYTES + (hasLengths ? frame.readUInt32BE(0) : 0);
+  missingBytes = bodyStart + (hasLengths ? frame.readUInt32BE(4) : 0) - frame.length;
+  pieces = missingBytes > 0 ? [Buffer.from(frame)] : [];
+  if (missingBytes > 0) return true;
+  const call = JSON.parse(frame.toString("utf8", LENGTHS_BYTES, bodyStart));
+  call.event = frame.toString("utf8", bodyStart);
+  onCall(call);
+  return true;
+}
+
+const readBuffer = Buffer.allocUnsafe(65536);
+// A stream's own work would cost more than a short call, so reads and writes go past it.
+const socketOptions = { fd: 0, onread: { buffer: readBuffer, callback: receive } };
+const socket = new net.Socket(socketOptions);
+socket.on("close", () => process.exit(1)).on("error", () => {});
+
+/**
+ * Returns a promise if the frame is too long for the socket to take at once.
+ * @param {"ready" | "result" | "error" | "ending"} word
+ * @param {string} [body]
+ * @returns {Promise<unknown> | undefined}
+ */
+function send(word, body = "") {
+  const head = `"${word}"`;
+  const frame = Buffer.from(" ".repeat(LENGTHS_BYTES) + head + body);
+  frame.writeUInt32BE(head.length, 0);
+  frame.writeUInt32BE(frame.length - LENGTHS_BYTES - head.length, 4);
+  const written = writeSync(0, frame);
+  if (written === frame.length) return undefined;
+  return new Promise((resolve) => socket.write(frame.subarray(written), resolve));
+}
+
+let isBetweenCalls = false;
+// The server may have sent the next call already, and can then give it to another process.
+process.on("exit", () => isBetweenCalls && !socket.destroyed && send("ending"));
+
+/** @returns {Promise<Call>} */
+function nextCall() {
+  isBetweenCalls = true;
+  socket.ref();
+  return new Promise((resolve) => {
+    onCall = resolve;
   });
 }
 
@@ -138,27 +194,33 @@ async function load(handler) {
   return found;
 }
 
+const FUNCTION = {
+  functionName: process.env.AWS_LAMBDA_FUNCTION_NAME,
+  functionVersion: process.env.AWS_LAMBDA_FUNCTION_VERSION,
+  memoryLimitInMB: process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE,
+  logGroupName: process.env.AWS_LAMBDA_LOG_GROUP_NAME,
+  logStreamName: process.env.AWS_LAMBDA_LOG_STREAM_NAME,
+};
+
 /**
- * @param {Answer["headers"]} headers
- * @returns {object}
+ * @param {Call} call
+ * @returns {Record<string, unknown>}
  */
-function contextOf(headers) {
-  const deadline = Number(headers["lambda-runtime-deadline-ms"]);
-  const clientContext = headers["lambda-runtime-client-context"];
-  return {
-    awsRequestId: headers["lambda-runtime-aws-request-id"],
-    invokedFunctionArn: headers["lambda-runtime-invoked-function-arn"],
-    functionName: process.env.AWS_LAMBDA_FUNCTION_NAME,
-    functionVersion: process.env.AWS_LAMBDA_FUNCTION_VERSION,
-    memoryLimitInMB: process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE,
-    logGroupName: process.env.AWS_LAMBDA_LOG_GROUP_NAME,
-    logStreamName: process.env.AWS_LAMBDA_LOG_STREAM_NAME,
-    clientContext: clientContext && JSON.parse(String(clientContext)),
+function contextOf({ requestId, arn, clientContext, deadlineMs, traceId }) {
+  const context = {
+    awsRequestId: requestId,
+    invokedFunctionArn: arn,
+    functionName: FUNCTION.functionName,
+    functionVersion: FUNCTION.functionVersion,
+    memoryLimitInMB: FUNCTION.memoryLimitInMB,
+    logGroupName: FUNCTION.logGroupName,
+    logStreamName: FUNCTION.logStreamName,
+    clientContext: clientContext ? JSON.parse(clientContext) : undefined,
     identity: undefined,
     tenantId: undefined,
-    getRemainingTimeInMillis: () => deadline - Date.now(),
-    ...(hasOldRules ? {} : { xRayTraceId: headers["lambda-runtime-trace-id"] }),
+    getRemainingTimeInMillis: () => deadlineMs - Date.now(),
   };
+  return hasOldRules ? context : Object.assign(context, { xRayTraceId: traceId });
 }
 
 /**
@@ -166,10 +228,10 @@ function contextOf(headers) {
  * that is called back waits for the event loop to empty, and so does the null of a silent handler.
  * @param {Handler} handler
  * @param {unknown} event
- * @param {object} fields
+ * @param {Record<string, unknown>} context
  * @returns {Promise<unknown>}
  */
-function callWithCallback(handler, event, fields) {
+function callWithCallback(handler, event, context) {
   return new Promise((resolve, reject) => {
     let hasOutcome = false;
     /** @type {(error: unknown, result: unknown, waits?: boolean) => void} */
@@ -180,17 +242,13 @@ function callWithCallback(handler, event, fields) {
       else if (waits) onEmptyLoop = () => resolve(result);
       else resolve(result);
     };
-    const context = {
-      ...fields,
-      callbackWaitsForEmptyEventLoop: true,
-      /** @type {Callback} */
-      done: (error, result) => finish(error, result),
-      succeed: (/** @type {unknown} */ result) => finish(null, result),
-      fail: (/** @type {unknown} */ error) => finish(error ?? "handled", null),
-    };
+    context.callbackWaitsForEmptyEventLoop = true;
+    context.done = /** @type {Callback} */ (error, result) => finish(error, result);
+    context.succeed = (/** @type {unknown} */ result) => finish(null, result);
+    context.fail = (/** @type {unknown} */ error) => finish(error ?? "handled", null);
     /** @type {Callback} */
     const callback = (error, result) =>
-      finish(error, result, context.callbackWaitsForEmptyEventLoop);
+      finish(error, result, Boolean(context.callbackWaitsForEmptyEventLoop));
     onEmptyLoop = () => resolve(null);
     try {
       // What a handler that is not asynchronous returns is ignored.
@@ -204,12 +262,12 @@ function callWithCallback(handler, event, fields) {
 
 /**
  * @param {Handler} handler
- * @param {Answer} invocation
+ * @param {Call} call
  * @returns {Promise<unknown>}
  */
-async function invoke(handler, { headers, body }) {
-  process.env["_X_AMZN_TRACE_ID"] = String(headers["lambda-runtime-trace-id"]);
-  const [event, context] = [JSON.parse(body), contextOf(headers)];
+async function invoke(handler, call) {
+  process.env["_X_AMZN_TRACE_ID"] = call.traceId;
+  const [event, context] = [JSON.parse(call.event), contextOf(call)];
   if (hasOldRules) return callWithCallback(handler, event, context);
   const result = await handler(event, context);
   await nextTurn();
@@ -222,7 +280,7 @@ async function invoke(handler, { headers, body }) {
  */
 function stringify(result) {
   try {
-    return JSON.stringify(result ?? null);
+    return JSON.stringify(result ?? null) ?? "null";
   } catch (cause) {
     const error = new Error("Unable to stringify response body", { cause });
     throw hasOldRules ? error : Object.assign(error, { name: "Runtime.JSONStringifyError" });
@@ -269,24 +327,32 @@ function unlessCrashed(work) {
 
 /** @returns {Promise<void>} */
 async function main() {
+  socket.unref();
   await removeEvalGlobals();
   let handler;
   try {
     handler = await unlessCrashed(() => load(String(process.env._HANDLER)));
   } catch (error) {
-    await send("POST", "init/error", describe(error));
+    await send("error", describe(error));
     return;
   }
-  do {
-    const invocation = await send("GET", "invocation/next");
-    const [outcome, body] = await unlessCrashed(() => invoke(handler, invocation))
-      .then((result) => ["response", stringify(result)])
-      .catch((error) => ["error", describe(error)]);
-    const id = invocation.headers["lambda-runtime-aws-request-id"];
-    await send("POST", `invocation/${id}/${outcome}`, body);
+  send("ready");
+  while (!crash) {
     // Between calls there is nobody to tell, and the next call gets a new process.
     onCrash = () => process.exit(1);
-  } while (!crash);
+    const call = await nextCall();
+    isBetweenCalls = false;
+    // A handler that calls back waits for the event loop to empty, which the socket must not stop.
+    socket.unref();
+    let sending;
+    try {
+      sending = send("result", stringify(await unlessCrashed(() => invoke(handler, call))));
+    } catch (error) {
+      sending = send("error", describe(error));
+    }
+    if (sending) await sending;
+  }
+  isBetweenCalls = true;
 }
 
 main()

@@ -1,4 +1,4 @@
-"""Runs a Lambda handler, speaking the Runtime API over the socket given as standard input."""
+"""Runs a Lambda handler, taking its calls from the socket given as standard input."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import logging
 import marshal
 import os
 import socket
+import struct
 import sys
 import time
 import traceback
@@ -19,6 +20,8 @@ from typing import Any
 # Lambda leaves letters outside ASCII unescaped from python3.12 on.
 MINOR_VERSION = os.environ.get("AWS_EXECUTION_ENV", "").partition("python3.")[2]
 ENCODER = json.JSONEncoder(ensure_ascii=not MINOR_VERSION.isdigit() or int(MINOR_VERSION) < 12)
+
+LENGTHS = struct.Struct(">II")
 
 FUNCTION = {
     "function_name": os.environ["AWS_LAMBDA_FUNCTION_NAME"],
@@ -32,15 +35,15 @@ FUNCTION = {
 class LambdaContext:
     """The handler's second argument."""
 
-    def __init__(self, headers: dict[str, str]) -> None:
+    def __init__(self, call: dict[str, Any]) -> None:
         # Handlers log `vars(context)`, so none of these belongs to the class.
         vars(self).update(FUNCTION)
         self.identity = SimpleNamespace(cognito_identity_id=None, cognito_identity_pool_id=None)
         self.tenant_id = None
-        self.client_context = client_context(headers.get("lambda-runtime-client-context"))
-        self.aws_request_id = headers["lambda-runtime-aws-request-id"]
-        self.invoked_function_arn = headers["lambda-runtime-invoked-function-arn"]
-        self._deadline_ms = int(headers["lambda-runtime-deadline-ms"])
+        self.client_context = client_context(call["clientContext"])
+        self.aws_request_id = call["requestId"]
+        self.invoked_function_arn = call["arn"]
+        self._deadline_ms: int = call["deadlineMs"]
 
     def get_remaining_time_in_millis(self) -> int:
         return max(0, self._deadline_ms - int(time.time() * 1000))
@@ -52,10 +55,10 @@ class LambdaContext:
         return {}
 
 
-def client_context(header: str | None) -> SimpleNamespace | None:
-    if header is None:
+def client_context(text: str | None) -> SimpleNamespace | None:
+    if text is None:
         return None
-    given = json.loads(header)
+    given = json.loads(text)
     client = given.get("client") and SimpleNamespace(**given["client"])
     return SimpleNamespace(custom=given.get("custom"), env=given.get("env"), client=client)
 
@@ -70,8 +73,8 @@ class RequestFilter(logging.Filter):
         return True
 
 
-class RuntimeApi:
-    """A client for one known peer: `http.client` alone would cost more than a whole call."""
+class Server:
+    """Each frame is the lengths of a JSON head and of a body, and then those two."""
 
     def __init__(self) -> None:
         self.socket = socket.socket(fileno=os.dup(0))
@@ -79,16 +82,16 @@ class RuntimeApi:
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
 
-    def send(self, method: str, route: str, body: bytes = b"") -> tuple[dict[str, str], bytes]:
-        head = f"{method} /2018-06-01/runtime/{route} HTTP/1.1\r\ncontent-length: {len(body)}"
-        self.socket.sendall(head.encode() + b"\r\n\r\n" + body)
-        if not self.reader.readline():
+    def send(self, word: bytes, body: bytes = b"") -> None:
+        head = b'"%s"' % word
+        self.socket.sendall(LENGTHS.pack(len(head), len(body)) + head + body)
+
+    def next_call(self) -> tuple[dict[str, Any], bytes]:
+        lengths = self.reader.read(LENGTHS.size)
+        if not lengths:
             sys.exit()
-        headers = {}
-        while line := self.reader.readline().rstrip():
-            name, _, value = line.decode().partition(": ")
-            headers[name] = value
-        return headers, self.reader.read(int(headers["content-length"]))
+        head_bytes, event_bytes = LENGTHS.unpack(lengths)
+        return json.loads(self.reader.read(head_bytes).decode()), self.reader.read(event_bytes)
 
 
 class RuntimeFault(Exception):
@@ -192,24 +195,25 @@ def set_up_logging() -> RequestFilter:
 
 
 def main() -> None:
-    api = RuntimeApi()
+    server = Server()
     sys.path.insert(0, os.environ["LAMBDA_TASK_ROOT"])
     request = set_up_logging()
     try:
         handler = load(os.environ["_HANDLER"])
     except Exception as error:
-        api.send("POST", "init/error", describe(error, ""))
+        server.send(b"error", describe(error, ""))
         return
+    server.send(b"ready")
     while True:
-        headers, event = api.send("GET", "invocation/next")
-        request.request_id = request_id = headers["lambda-runtime-aws-request-id"]
-        os.environ["_X_AMZN_TRACE_ID"] = headers["lambda-runtime-trace-id"]
+        call, event = server.next_call()
+        request.request_id = call["requestId"]
+        os.environ["_X_AMZN_TRACE_ID"] = call["traceId"]
         try:
-            result = handler(json.loads(event), LambdaContext(headers))
-            outcome, body = "response", response(result)
+            result = handler(json.loads(event), LambdaContext(call))
+            outcome, body = b"result", response(result)
         except Exception as error:
-            outcome, body = "error", describe(error, request_id)
-        api.send("POST", f"invocation/{request_id}/{outcome}", body)
+            outcome, body = b"error", describe(error, call["requestId"])
+        server.send(outcome, body)
 
 
 if __name__ == "__main__":

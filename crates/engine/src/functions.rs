@@ -1,0 +1,114 @@
+//! The functions of a node or of a whole cluster, and the workers that have joined for them.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use dandori_store::Partitions;
+use serde::{Deserialize, Serialize};
+
+use crate::message::Command;
+use crate::{Code, Engine, Error, Result, names};
+
+/// A function, and where its calls can run. Nodes leave these in the store for one another, so a
+/// field that is added needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionStatus {
+    pub name: String,
+    /// How many calls can run at once without workers.
+    pub server_slots: usize,
+    pub workers: Vec<WorkerStatus>,
+}
+
+/// A worker that has joined.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerStatus {
+    pub name: String,
+    /// How many calls it can have at once.
+    pub slots: usize,
+    pub running: usize,
+    pub answered: u64,
+    pub joined: DateTime<Utc>,
+    /// It finishes its calls and takes no more.
+    pub is_leaving: bool,
+}
+
+/// A function over all nodes, and its queue.
+#[derive(Clone, Debug, Default)]
+pub struct FunctionLoad {
+    pub function: FunctionStatus,
+    /// The calls that wait for a slot, counted up to [`Self::MOST_WAITING`].
+    pub waiting: usize,
+}
+
+impl FunctionStatus {
+    /// How many calls it can have at once in all.
+    pub fn slots(&self) -> usize {
+        self.server_slots + self.workers.iter().map(|worker| worker.slots).sum::<usize>()
+    }
+}
+
+impl FunctionLoad {
+    pub const MOST_WAITING: usize = 1000;
+}
+
+/// The name in a function's name, partial ARN or ARN, without a version or an alias.
+pub fn function_name(name_or_arn: &str) -> &str {
+    let name = name_or_arn.split_once(":function:").map_or(name_or_arn, |(_, name)| name);
+    name.split_once(':').map_or(name, |(name, _qualifier)| name)
+}
+
+impl Engine {
+    /// Has the engine ask [`crate::Tasks::functions`] again, before it takes any later result.
+    pub fn review_functions(&self) {
+        self.shared().tell(Command::ReviewFunctions);
+    }
+
+    /// Refuses a worker that the caller may not be, or whose function this node does not have.
+    pub fn check_worker(&self, function: &str) -> Result<()> {
+        let denied = |message| Err(Error::refused(Code::AccessDeniedException, message));
+        if !self.scope().has_function(function) {
+            return denied(format!("the function {function} is outside the caller's scope"));
+        }
+        if !self.scope().has_every_machine() {
+            return denied(format!(
+                "a worker for {function} is sent every machine's calls of it, so its key must be \
+                 limited by `functions` and not by `machines`"
+            ));
+        }
+        if !self.shared().context.tasks.functions().iter().any(|it| it.name == function) {
+            let message = format!(
+                "the server has no function {function}: give its configuration file a \
+                 [functions.{function}] with `only_on_workers = true`, and reload it"
+            );
+            return Err(Error::refused(Code::ResourceNotFound, message));
+        }
+        Ok(())
+    }
+
+    /// Every node's functions, by name. What is said of other nodes may be a second old.
+    pub async fn functions(&self) -> Result<Vec<FunctionLoad>> {
+        let context = &self.shared().context;
+        let mut by_name = BTreeMap::<String, FunctionLoad>::new();
+        for found in context.tasks.functions().into_iter().chain(context.peers.functions()) {
+            let all = &mut by_name.entry(found.name.clone()).or_default().function;
+            all.name = found.name;
+            all.server_slots += found.server_slots;
+            all.workers.extend(found.workers);
+            all.workers.sort_by(|a, b| (&a.name, a.joined).cmp(&(&b.name, b.joined)));
+        }
+        // Functions belong to no machine, so a caller limited to some sees only those named for it.
+        let scope = self.scope();
+        let sees_any = scope.has_every_machine() || !scope.functions.is_every_name();
+        by_name.retain(|name, _| sees_any && scope.has_function(name));
+        let count_waiting = self.shared().read(move |db| {
+            for queue in db.queues(&[names::SLOTS, names::FUNCTION].concat())? {
+                if let Some(load) = names::function_of(&queue).and_then(|it| by_name.get_mut(it)) {
+                    let room = FunctionLoad::MOST_WAITING - load.waiting;
+                    load.waiting += db.queued_attempts(Partitions::ALL, &queue, None, room)?.len();
+                }
+            }
+            Ok(by_name.into_values().collect())
+        });
+        count_waiting.await
+    }
+}
