@@ -25,9 +25,16 @@ def run(dandori):
     return execute
 
 
-def test_a_video_that_arrives_becomes_22_gifs(example, serve, tmp_path):
+def test_a_video_that_arrives_becomes_22_gifs(example, serve, binary, tmp_path, request):
     example("gif-generator")
     server = serve()
+    command = [binary, "worker", "--function", "render-gif", "--data", server.data]
+    request.addfinalizer(subprocess.Popen(command, cwd=tmp_path).kill)
+
+    def workers():
+        return [w for it in server.http("/api/v1/workers")[1]["functions"] for w in it["workers"]]
+
+    eventually(workers)
     source = ["-f", "lavfi", "-i", "testsrc=duration=660:size=96x54:rate=2"]
     subprocess.run(["ffmpeg", "-v", "error", *source, tmp_path / "buckets/videos/a <b>.mp4"])
     machine = "arn:aws:states:us-east-1:123456789012:stateMachine:gif-generator"
@@ -36,6 +43,7 @@ def test_a_video_that_arrives_becomes_22_gifs(example, serve, tmp_path):
     )
     ended = server.wait(started["executionArn"], 120)
     assert json.loads(ended["output"]) == {"page": "s3://gifs/a <b>.mp4/index.html", "gifs": 22}
+    assert 0 < workers()[0]["answered"] < 22
 
     folder = tmp_path / "buckets/gifs/a <b>.mp4"
     page = (folder / "index.html").read_text()
