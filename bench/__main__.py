@@ -27,6 +27,7 @@ from . import (
     peers,
     sync,
     throughput,
+    workers,
     workflows,
 )
 from .program import ROOT, Program
@@ -37,6 +38,7 @@ USUAL = {
     "peers": peers.TABLE,
     "postgres": peers.POSTGRES,
     "throughput": throughput.TABLE,
+    "workers": workers.TABLE,
     "neighbours": neighbours.TABLE,
     "access": access.TABLE,
     "distance": distance.TABLE,

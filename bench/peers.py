@@ -14,7 +14,16 @@ from .program import ROOT, Program
 from .rivals import dbos, restate
 from .server import Server
 from .table import Row, Rows, Table, duration, per_second
-from .throughput import CLIENTS, chain_load, fan_out, fanout_load, tasks_load, time_for_race
+from .throughput import (
+    CLIENTS,
+    chain_load,
+    fan_out,
+    fanout_load,
+    node_calls_load,
+    tasks_load,
+    time_for_race,
+    waiting,
+)
 
 COLUMNS = ("Work", "Dandori", "Peer", "Ratio")
 RUNS = 3
@@ -63,6 +72,20 @@ def latency() -> Rows:
 def tasks() -> Rows:
     yield rates("Three activity tasks, 64 clients", our_tasks(), *on_restate("tasks"))
     yield rates("The same", our_tasks(), *on_restate("tasks_queued"))
+
+
+def node_calls() -> Rows:
+    theirs = Outcome(**restate.measure("tasks", CLIENTS, sdk="node"))
+    # Restate has all its clients' steps under way at once. A function has 8 calls by default.
+    for slots in (8, CLIENTS):
+        with node_calls_load(slots) as load:
+            waited, polled = time_for_race(waiting(load)), time_for_race(load)
+        work, peer = (
+            f"Three Node calls, 64 clients, `concurrency = {slots}`",
+            "Restate `tasks`, Node",
+        )
+        yield rates(f"{work}, waiting in one request", waited, peer, theirs)
+        yield rates("The same, polling", polled, peer, theirs)
 
 
 def fanout() -> Rows:
@@ -156,5 +179,5 @@ def sql() -> Rows:
     yield query("SQL by dataset and class, 50M", best(by_dataset, [day]), day, "datasets", "duckdb")
 
 
-TABLE = Table(COLUMNS, [steps, latency, tasks, fanout, cold, refresh, diff, sql])
+TABLE = Table(COLUMNS, [steps, latency, tasks, node_calls, fanout, cold, refresh, diff, sql])
 POSTGRES = Table(COLUMNS, [steps_on_postgres, tasks_on_postgres])

@@ -28,12 +28,19 @@ class Server(Program):
     verb = "serve"
 
     def __init__(
-        self, *flags: str, config: str = "", s3: str = NOWHERE, function: str = "", slots: int = 0
+        self,
+        *flags: str,
+        config: str = "",
+        s3: str = NOWHERE,
+        function: str = "",
+        slots: int = 0,
+        only_on_workers: bool = False,
     ) -> None:
         """`function` is the one line of a Python function `f`, of which `slots` run at once."""
         if function:
             config += '\n[functions.f]\nruntime = "python"\nhandler = "f.handler"\n'
             config += f"concurrency = {slots}\n" if slots else ""
+            config += "only_on_workers = true\n" if only_on_workers else ""
         super().__init__(config, s3)
         if function:
             (self.folder / "f.py").write_text(f"import time\ndef handler(event, _): {function}\n")

@@ -53,6 +53,15 @@ def tasks_load(server: Server) -> Iterator[Load]:
         yield closed_loop(Load("execute", server.address, machine))
 
 
+@contextmanager
+def node_calls_load(slots: int) -> Iterator[Load]:
+    """Three calls of a Node handler, on a server that runs until the end of the block."""
+    config = f'[functions.f]\nruntime = "node"\nhandler = "f.handler"\nconcurrency = {slots}\n'
+    with Server(config=config) as server:
+        (server.folder / "f.js").write_text("exports.handler = async (event) => event;\n")
+        yield closed_loop(Load("execute", server.address, server.create(chain(*[CALL] * 3))))
+
+
 def fanout_load(server: Server) -> Load:
     each = distributed_state(PASS, "STANDARD", ItemsPath="$.items", MaxConcurrency=1000)
     count = PASS | {"Parameters": {"done.$": "States.ArrayLength($)"}}
