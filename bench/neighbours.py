@@ -23,9 +23,11 @@ MOST_MEGABYTES = 3000
 TRIVIAL = chain(PASS)
 
 
-def beside(work: str, server: Server, begin: Callable[[], object], trivial: str) -> Row:
+def beside(
+    work: str, server: Server, begin: Callable[[], object], trivial: str, seconds: int = SECONDS
+) -> Row:
     """Starts `trivial` at a steady pace while another thread runs `begin`."""
-    probe = Load("start", server.address, trivial, {}, seconds=SECONDS, interval_ms=START_EVERY_MS)
+    probe = Load("start", server.address, trivial, {}, seconds=seconds, interval_ms=START_EVERY_MS)
     peak = 0
     with probe.running() as starts, ThreadPoolExecutor() as pool:
         neighbour = pool.submit(begin)
@@ -105,17 +107,22 @@ def slow_path() -> Rows:
         yield beside_starts(work, server, definition, {"ids": [0] * 30_000, "text": "ab" * 60_000})
 
 
-def clone_only_execution(server: Server, copies: int) -> None:
-    """Starting them would take minutes, so the rows are copied while the server is down."""
+def clone_only_execution(server: Server, copies: int, *tables: str) -> None:
+    """Starting them would take minutes, so the rows are copied while the server is down. Each copy
+    is a millisecond older than the last, and has its rows in `tables` too."""
     server.kill()
+    changed = {
+        column: f"{column} - copy" for column in ("number", "execution", "started", "listed")
+    }
+    changed["name"] = "'copy-' || copy"
     with closing(sqlite3.connect(server.folder / "data/workflows.sqlite")) as store, store:
-        changed = {"number": "number - copy", "name": "'copy-' || copy"}
-        columns = [column[1] for column in store.execute("PRAGMA table_info(executions)")]
-        store.execute(f"""
-            WITH RECURSIVE copies(copy) AS
-                (SELECT 1 UNION ALL SELECT copy + 1 FROM copies WHERE copy < {copies})
-            INSERT INTO executions
-            SELECT {", ".join(changed.get(it, it) for it in columns)} FROM copies, executions""")
+        for table in ("executions", *tables):
+            columns = [column[1] for column in store.execute(f"PRAGMA table_info({table})")]
+            store.execute(f"""
+                WITH RECURSIVE copies(copy) AS
+                    (SELECT {copies} UNION ALL SELECT copy - 1 FROM copies WHERE copy > 1)
+                INSERT INTO {table}
+                SELECT {", ".join(changed.get(it, it) for it in columns)} FROM copies, {table}""")
     server.start()
 
 
@@ -126,6 +133,51 @@ def big_delete() -> Rows:
         clone_only_execution(server, 1_000_000)
         delete = server.request("DeleteStateMachine", stateMachineArn=old)
         yield beside("Deleting a machine with 1M executions", server, delete, trivial)
+
+
+def big_search() -> Rows:
+    order = {"customer": "Ada Lovelace", "items": [{"sku": f"A-{n}", "count": n} for n in range(5)]}
+    with Server() as server:
+        orders, trivial = server.create(TRIVIAL), server.create(TRIVIAL)
+        server.execute(orders, order | {"order": 1234})
+        clone_only_execution(server, 1_000_000)
+        server.execute(orders, order | {"order": 4711})
+        seconds = []
+
+        def keep_searching() -> None:
+            while True:
+                began, found, cursor = time.monotonic(), [], ""
+                while cursor is not None:
+                    page = json.loads(server.page(f"/api/v1/executions?search=4711{cursor}")())
+                    found += page["executions"]
+                    cursor = page["next"] and f"&cursor={page['next']}"
+                assert len(found) == 1
+                seconds.append(time.monotonic() - began)
+
+        _, *figures = beside("", server, keep_searching, trivial)
+        yield [f"Searches of 1M executions, the slowest in {duration(max(seconds))}", *figures]
+
+
+def big_redrive() -> Rows:
+    fails_once = PASS | {"Parameters": {"redriven.$": "$$.Execution.RedriveTime"}}
+    with Server(function="return event") as server:
+        broken, trivial = server.create(chain(fails_once, CALL)), server.create(TRIVIAL)
+        server.begin(broken, {})
+        clone_only_execution(server, 100_000 - 1, "frames", "history")
+        path, request = "/api/v1/executions/redrive", {"filter": {"machine": broken}}
+        counted = json.loads(server.page(path, request)())
+        assert counted["count"] == 100_000
+        seconds = []
+
+        def redrive() -> None:
+            began = time.monotonic()
+            done = json.loads(server.page(path, request | {"as_of": counted["as_of"]})())
+            assert done["count"] == 100_000
+            seconds.append(time.monotonic() - began)
+
+        _, *figures = beside("", server, redrive, trivial, seconds=30)
+        took = f"in {duration(seconds[0])}" if seconds else "in over 30 s"
+        yield [f"Redriving 100,000 executions by a filter, {took}, and their calls", *figures]
 
 
 def slow_jsonata() -> Rows:
@@ -187,6 +239,8 @@ TABLE = Table(
         inline_maps,
         slow_path,
         big_delete,
+        big_search,
+        big_redrive,
         slow_jsonata,
         sql_cube,
         unread_histories,

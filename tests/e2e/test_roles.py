@@ -33,6 +33,8 @@ ALLOWED = {
     r"POST /api/v1/machines/{machine}/(run|executions)": OPERATORS,
     r"POST /api/v1/executions/{arn}/(stop|redrive)|PATCH /api/v1/map-runs/{arn}": OPERATORS,
     r"POST /(workflow/start|execution/(stop|redrive|answer)|map-run)": OPERATORS,
+    r"POST (/api/v1)?/executions/(stop|redrive)|POST /api/v1/map-runs/redrive": OPERATORS,
+    r"POST /(execution/revise|map-run/redrive)": OPERATORS,
     r"POST /api/v1/catalog/(refresh|accept|pin|stop-sync)": OPERATORS,
     r"POST /(refresh|checks/accept|pins|syncs/stop)": OPERATORS,
     r"POST /(dataset|sources|pins/remove)|(GET|POST) /sync": ADMIN,

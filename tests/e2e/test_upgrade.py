@@ -70,5 +70,5 @@ def test_old_and_new_nodes_never_share_a_database(released, serve, dandori, post
     assert "stop them all" in dandori(*arguments, env=postgres.env, status=2).stderr
     old.stop()
     serve("--database", url, env=postgres.env)
-    with pytest.raises(AssertionError, match="format 2"):
+    with pytest.raises(AssertionError, match=r"the store has format \d"):
         old.start()

@@ -26,6 +26,7 @@ pub mod listing;
 pub mod map_run;
 mod page;
 mod parts;
+pub mod recovery;
 pub mod workers;
 pub mod workflows;
 

@@ -86,6 +86,10 @@ impl Error {
         Self::refused(Code::ExecutionDoesNotExist, format!("Execution Does Not Exist: '{arn}'"))
     }
 
+    pub(crate) fn not_redrivable(reason: &str) -> Self {
+        Self::refused(Code::ExecutionNotRedrivable, format!("Execution Not Redrivable: '{reason}'"))
+    }
+
     /// The refusal of a task token or a page's token that was not given out here.
     pub fn invalid_token() -> Self {
         Self::refused(Code::InvalidToken, "Invalid Token: 'Invalid token'")

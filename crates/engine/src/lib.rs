@@ -42,6 +42,7 @@ mod polling;
 mod programs;
 mod queries;
 mod recent;
+mod recovery;
 pub mod registry;
 mod runtime;
 #[cfg(test)]
@@ -59,6 +60,7 @@ pub use functions::{FunctionLoad, FunctionStatus, WorkerStatus, function_name};
 pub use handle::Engine;
 pub use jobs::{ArrayProgress, JobPhase, JobQuery, JobStatus, JobSummary, Jobs, QueueSummary};
 pub use model::*;
+pub use recovery::{Bulk, Remedy, Skipped, Tally, Under};
 pub use tasks::{
     AttemptId, CallLog, Caller, ItemStream, Items, Journal, Reply, Resume, Slots, Task, Tasks,
 };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dandori_asl::{Failure, Payload};
-use dandori_interpreter::{Attempt, Signal, Timestamp};
+use dandori_interpreter::{Attempt, Revised, Signal, Timestamp};
 use dandori_store::{Changes, ExecutionId, MapRunId, NodeId, Ticket};
 use tokio::sync::oneshot;
 
@@ -137,12 +137,32 @@ pub(crate) enum Order {
     Redrive {
         client_token: Option<String>,
     },
+    /// A redrive under another definition.
+    Revise {
+        client_token: Option<String>,
+        revision: NextRevision,
+    },
+    /// One of its Map Runs runs its tolerated failures again, perhaps under another definition.
+    RedriveFailures {
+        run: MapRunId,
+        revision: Option<String>,
+    },
     /// A Map Run's child runs again, as part of the run's redrive number `round`.
     Reopen {
         round: u32,
     },
     /// Answered when the execution has closed.
     Watch,
+}
+
+/// A definition that a closed execution was found to fit.
+#[derive(Clone, Debug)]
+pub(crate) struct NextRevision {
+    pub revised: Box<Revised>,
+    /// The version that it is published as, if an alias led to it.
+    pub version: Option<String>,
+    /// The execution's count of redrives then. After another, it may stand in other states.
+    pub redrives: u64,
 }
 
 /// The progress of a call.

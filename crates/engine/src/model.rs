@@ -283,6 +283,8 @@ pub struct MapRunDetail {
     pub executions: Counts,
     /// Whether the source has been read to its end, so that the totals are final.
     pub read_all: bool,
+    /// Whether it has tolerated failures that can be run again now.
+    pub can_redrive_failures: bool,
     pub redrive_count: u32,
     pub redriven: Option<Timestamp>,
 }

@@ -133,7 +133,7 @@ impl Engine {
     }
 }
 
-fn no_map_run(arn: &str) -> Error {
+pub(crate) fn no_map_run(arn: &str) -> Error {
     Error::refused(Code::ResourceNotFound, format!("Resource not found: '{arn}'"))
 }
 
@@ -163,6 +163,7 @@ fn describe_map_run(db: &mut Session, run: MapRunRow, parent: &Entry) -> Result<
             ..progress.children
         },
         read_all: progress.total.is_some(),
+        can_redrive_failures: progress.failures_not_redrivable(run.status).is_none(),
         redrive_count: progress.redrive_count,
         redriven: progress.redriven,
     })

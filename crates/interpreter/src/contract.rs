@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dandori_asl::{Failure, Payload, Resource};
 
-use crate::{Event, MapPlan, Timestamp};
+use crate::{Event, MapPlan, Revised, Timestamp};
 
 /// A branch or iteration. The top level is 0, and no id is used twice in an execution.
 pub type FrameId = u32;
@@ -140,6 +140,8 @@ pub enum Signal {
     },
     Stop(Failure),
     Redrive,
+    /// A redrive of frames that another definition made, and that [fit](crate::Execution::fits) this one.
+    Revise(Box<Revised>),
     /// Ends it as failed, for a reason outside its definition.
     Fail(Failure),
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use dandori_asl::{Definition, Payload};
 
-use crate::frame::{Ledger, Status};
+use crate::frame::{Ledger, Phase, Status, Step};
+use crate::revision::Comparison;
 use crate::stepper::Stepper;
 use crate::tree::{ROOT, Tree};
 use crate::{Burst, Frame, FrameChange, FrameId, Identity, Signal, Timestamp, World};
@@ -81,6 +82,21 @@ impl Execution {
             Status::Redrivable => Some(Signal::Redrive),
             Status::Running | Status::Final => None,
         }
+    }
+
+    /// Whether the states that it stands in are in `definition` too, in the same places, or why not.
+    pub fn fits(&self, definition: &Definition) -> Result<(), String> {
+        let processor_of = self.identity.processor_of.as_deref();
+        Comparison { tree: &self.tree, old: &self.definition, new: definition, processor_of }
+            .check()
+    }
+
+    /// The ARNs of the Map Runs that a redrive would take up again.
+    pub fn halted_runs(&self) -> impl Iterator<Item = &str> {
+        self.tree.frames().filter_map(|frame| match &frame.phase {
+            Phase::Halted(Step::RedriveMapRun { arn }) => Some(arn.as_str()),
+            _ => None,
+        })
     }
 
     /// What it was created with.

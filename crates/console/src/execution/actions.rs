@@ -6,9 +6,10 @@ use serde_json::json;
 
 use crate::glyph::Glyph;
 use crate::page::Viewer;
-use crate::{controls, link};
+use crate::{controls, link, recovery};
 
-pub(super) fn buttons(viewer: Viewer, detail: &ExecutionDetail) -> Markup {
+/// `is_current` says whether it runs the definition that its machine has now.
+pub(super) fn buttons(viewer: Viewer, detail: &ExecutionDetail, is_current: bool) -> Markup {
     let summary = &detail.summary;
     let arn = html! { input type="hidden" name="arn" value=(summary.arn); };
     let target =
@@ -23,6 +24,7 @@ pub(super) fn buttons(viewer: Viewer, detail: &ExecutionDetail) -> Markup {
                 @let fields = html! { (arn) p.soft { "Tasks in flight are abandoned, and no catcher runs." } (reason()) };
                 (controls::dialog("stop", "Stop this execution?", link::STOP, fields, html! { button.primary { "Stop execution" } }))
             } @else if detail.not_redrivable.is_none() {
+                @if !is_current || summary.alias_arn.is_some() { (recovery::revise_button(&summary.arn)) }
                 form #redrive method="post" action=(link::REDRIVE) {
                     (arn) button.primary title="Go on from the states that did not succeed" { (Glyph::Again) "Redrive" }
                 }

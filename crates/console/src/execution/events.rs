@@ -34,6 +34,7 @@ pub(super) fn list(here: &Address, query: &Query, answers: &Answers, trace: &Tra
                 td.number.narrow.soft { (event.id) }
                 td {
                     a href=(toggled.href()) data-swap aria-expanded=(open) { (event.type_name()) }
+                    @if let Detail::ExecutionRedriven { revised: Some(_), .. } = event.detail { " " span.badge { "Under a new definition" } }
                     @if let Some(error) = event.failure().and_then(|failure| failure.error.as_ref()) { " " span.toned.bad.long { (error) } }
                     @if open { (code::json(&event.to_aws(true))) }
                 }

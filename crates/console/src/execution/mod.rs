@@ -103,7 +103,7 @@ pub fn page(
         @if summary.redrive_count > 0 { span.badge { "Redriven " (format::counted(summary.redrive_count.into(), "time")) } }
     };
     let body = html! {
-        (parts::heading(&trail(detail), &summary.name, badges, actions::buttons(viewer, detail)))
+        (parts::heading(&trail(detail), &summary.name, badges, actions::buttons(viewer, detail, answers.is_current)))
         (figures(&view))
         #notices .stack data-reveal=(graph::INSPECTOR) {
             (failure(&view))

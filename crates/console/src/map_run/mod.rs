@@ -15,7 +15,7 @@ use crate::link::{self, Address};
 use crate::listing::{self, Filter, Listing};
 use crate::page::{Page, Section, Viewer};
 use crate::parts::{self, figure};
-use crate::{charts, code, format};
+use crate::{charts, code, format, recovery};
 
 /// The most children that a run has at once.
 pub const MAX_CONCURRENCY: u32 = 10_000;
@@ -64,15 +64,17 @@ pub fn page(viewer: Viewer, query: &Query, answers: &Answers) -> Page {
     let body = html! {
         (parts::heading(&trail, &run.state, html! { (listing::status(run.status)) span.badge { "Map Run" } }, actions))
         @if !running && run.status != Status::Succeeded { (ending(viewer, answers)) }
+        (recovery::tolerated_failures(viewer, run))
         (figures(viewer, answers))
         section #progress .card { .pad.stack { (progress(&run.items)) } }
         @if !answers.failed.is_empty() { (children::failed(viewer, &here, run, &answers.failed)) }
         h2 #children { "Children" }
         (listing::around(viewer, &here, &answers.listing, children::table(viewer, "Children", &answers.listed)))
     };
+    let may_repeat = query.filter.search.is_none();
     Page::new(Section::Executions, &run.state, body)
-        .live(running)
-        .watched(run.items.succeeded < run.items.total())
+        .live(may_repeat && running)
+        .watched(may_repeat && run.items.succeeded < run.items.total())
 }
 
 /// Why the run did not succeed, and how it can go on.

@@ -91,8 +91,10 @@ pub fn machine(
             TabContent::Versions(versions, aliases) => { (standing(machine, versions)) (history(viewer, versions, aliases)) },
         }
     };
-    Page::new(Section::Workflows, &machine.name, body)
-        .live(matches!(content, TabContent::Overview(..) | TabContent::Executions(_)))
+    Page::new(Section::Workflows, &machine.name, body).live(
+        matches!(content, TabContent::Overview(..) | TabContent::Executions(_))
+            && query.filter.may_be_live(),
+    )
 }
 
 fn overview(viewer: Viewer, here: &Address, text: &str, latest: &Listing, input: &str) -> Markup {

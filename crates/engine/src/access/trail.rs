@@ -31,10 +31,11 @@ pub struct AuditEntry {
 impl AuditEntry {
     /// What was done to an execution, as the first word of "Stopped by …".
     pub fn deed(action: &str) -> &str {
-        const DEEDS: [(&str, &str); 5] = [
+        const DEEDS: [(&str, &str); 6] = [
             ("Start", "Started"),
             ("Stop", "Stopped"),
             ("Redrive", "Redriven"),
+            ("Rerun", "Failed items run again"),
             ("SendTask", "Answered"),
             ("Answer", "Answered"),
         ];

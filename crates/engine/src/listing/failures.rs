@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use dandori_interpreter::Timestamp;
-use dandori_store::{FailureCount, Session};
+use dandori_store::{FailureCount, Group, Session};
 use foldhash::HashMap;
 
 use super::{Owners, Selection};
@@ -11,8 +11,6 @@ use crate::{Engine, ExecutionQuery, FailureGroup, PageRequest, Result};
 
 /// Stands for the state and error of executions whose histories have yet to be read after an upgrade.
 const NOT_KNOWN_YET: &str = "(not known yet)";
-/// Up to this many machines, reading each one's failures beats reading all.
-const FEW_MACHINES: usize = 8;
 
 impl Engine {
     /// How the executions that pass a query failed, largest group first. Those that were stopped
@@ -33,18 +31,16 @@ impl Engine {
     }
 
     fn count_in_store(&self, db: &mut Session, selection: &Selection) -> Result<Vec<FailureCount>> {
-        let (filter, mut counts) = (selection.filter()?, Vec::new());
-        match self.owners(db, &selection.query.scope)? {
-            Owners::All => counts = db.count_failures(None, &filter)?,
-            Owners::Machines(names) if names.len() > FEW_MACHINES => {
-                counts = db.count_failures(None, &filter)?;
-                counts.retain(|count| names.contains(&count.machine));
-            }
-            owners => {
-                for group in owners.groups() {
-                    counts.extend(db.count_failures(Some(group), &filter)?);
-                }
-            }
+        let (group, machines) = match self.owners(db, &selection.query.scope)? {
+            Owners::All => (None, None),
+            // The index of all failures is in the order of the groups already, and a machine's is not.
+            Owners::Machines(names) => (None, Some(names)),
+            Owners::Children(group) => (Some(group), None),
+            Owners::ChildrenIn(parent, names) => (Some(Group::Parent(parent)), Some(names)),
+        };
+        let mut counts = db.count_failures(group, &selection.filter()?)?;
+        if let Some(names) = machines {
+            counts.retain(|count| names.contains(&count.machine));
         }
         let statuses = selection.statuses();
         counts.retain(|count| statuses.contains(&count.status));

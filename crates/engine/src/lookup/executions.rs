@@ -41,7 +41,7 @@ pub(crate) struct Remains {
     pub children: Vec<ExecutionId>,
 }
 
-pub(super) fn load(
+pub(crate) fn load(
     db: &mut Session,
     context: &Context,
     ids: &[ExecutionId],

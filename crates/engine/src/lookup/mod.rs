@@ -14,7 +14,7 @@ use std::sync::Arc;
 use dandori_interpreter::Timestamp;
 use dandori_store::{ExecutionId, MailRow, MapRunId, Position, Queued, Session, Status, Time};
 
-pub(crate) use self::executions::{Loaded, Remains};
+pub(crate) use self::executions::{Loaded, Remains, load};
 pub(crate) use self::expired::Expired;
 pub(crate) use self::recovery::Recovered;
 pub(crate) use self::source::Source;
@@ -80,7 +80,7 @@ impl Lookup {
     pub(crate) fn run(self, db: &mut Session, context: &Context, lease: &Lease) -> Result<Found> {
         let partitions = lease.partitions;
         Ok(match self {
-            Self::Executions(ids) => Found::Executions(executions::load(db, context, &ids)?),
+            Self::Executions(ids) => Found::Executions(load(db, context, &ids)?),
             Self::Starts(starts) => admit(db, context, &starts)?,
             Self::Mail(ranges) => Found::Mail(db.mail(lease.node, partitions, &ranges, PAGE)?),
             Self::Timers { after } => Found::Timers(db.timers(partitions, after, PAGE)?),

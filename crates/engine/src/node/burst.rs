@@ -110,7 +110,7 @@ impl Node {
                 Effect::Call(call) => self.schedule(live, call),
                 Effect::StartMapRun(plan) => self.start_run(live, &plan),
                 Effect::RedriveMapRun { attempt, arn } => {
-                    self.redrive_run(live.id(), attempt, &arn)
+                    self.redrive_run(&live.entry, attempt, &arn)
                 }
                 Effect::Release { attempt, abandoned: false } => self.forget_attempt(live, attempt),
                 Effect::Release { attempt, abandoned: true } => self.abandon(live, attempt),

@@ -153,7 +153,9 @@ impl Node {
         receipt.concerns(&remains.entry);
         let (id, now) = (remains.entry.id(), self.turn.now);
         let outcome = match order {
-            Order::Redrive { .. } => Err(Error::refused(Code::DamagedRecord, &remains.cause)),
+            Order::Redrive { .. } | Order::Revise { .. } | Order::RedriveFailures { .. } => {
+                Err(Error::refused(Code::DamagedRecord, &remains.cause))
+            }
             Order::Reopen { round } => Ok(self.count_as_failed_again(&remains.entry, round)),
             order if !remains.entry.is_running() => {
                 Ok(self.decline(id, &remains.entry.arn(), order))

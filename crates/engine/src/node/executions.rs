@@ -1,6 +1,6 @@
-//! An execution's life after its start: loaded for its orders, closed, and perhaps redriven.
+//! An execution's life after its start: loaded for its orders, and closed.
 
-use dandori_interpreter::{Budget, Identity, Outcome, Signal};
+use dandori_interpreter::{Budget, Outcome, Signal};
 use dandori_store::{ExecutionId, Kind, Status, Time};
 
 use super::burst::Step;
@@ -10,7 +10,7 @@ use super::{Live, Node};
 use crate::lookup::Loaded;
 use crate::message::{Answer, Order, Report};
 use crate::stored::{Closed, Entry, KnownPayloads, Unknown};
-use crate::{Code, Error, Result, registry};
+use crate::{Result, registry};
 
 /// What an order leads to.
 pub(super) enum Decision {
@@ -122,6 +122,10 @@ impl Node {
 
     fn decide(&mut self, live: &mut Live, order: Order) -> Decision {
         let now = self.turn.now;
+        self.open_if_unopened(live);
+        if matches!(order, Order::Signal(Signal::Stop(_))) {
+            self.abandon_detached_runs(live.id());
+        }
         let outcome = match order {
             // These also concern closed executions, which may have jobs to cancel or children to stop.
             Order::Report { attempt, ticket, report, log } => {
@@ -138,7 +142,11 @@ impl Node {
                 Ok(self.hand_to_node(live, attempt, holder, ticket))
             }
             Order::Take { attempt, worker } => Ok(self.hand_to_worker(live, attempt, worker)),
-            Order::Redrive { client_token } => self.redrive(live, client_token),
+            Order::Redrive { client_token } => self.redrive(live, client_token, None),
+            Order::Revise { client_token, revision } => {
+                self.redrive(live, client_token, Some(revision))
+            }
+            Order::RedriveFailures { run, revision } => self.redrive_failures(run, revision),
             Order::Reopen { round } => Ok(self.reopen_child(live, round)),
             Order::Watch => Ok(Answer::Done(now)),
             Order::Signal(_) if !live.entry.is_running() => Ok(Answer::Stale),
@@ -148,10 +156,6 @@ impl Node {
     }
 
     fn take_signal(&mut self, live: &mut Live, signal: Signal) -> Decision {
-        // Format 1 stored an execution as running first, and sent its start or redrive as mail.
-        if let Some(opening) = live.execution.opening_signal() {
-            self.open(live, opening, false);
-        }
         match signal {
             Signal::Tick | Signal::Returned { .. } | Signal::Completed { .. } => {
                 Decision::Evaluate(Step::of(signal))
@@ -210,7 +214,12 @@ impl Node {
         }
     }
 
-    fn set_status(&mut self, entry: &mut Entry, known: &mut KnownPayloads, status: Status) {
+    pub(super) fn set_status(
+        &mut self,
+        entry: &mut Entry,
+        known: &mut KnownPayloads,
+        status: Status,
+    ) {
         entry.row.status = status;
         // A Map Run's children stay in the order of their items.
         if entry.row.run.is_none() {
@@ -249,43 +258,6 @@ impl Node {
         }
         entry.row.status = status;
         self.turn.changes.delete_execution(entry.id());
-    }
-
-    fn redrive(&mut self, live: &mut Live, client_token: Option<String>) -> Result<Answer> {
-        let ending = &live.entry.ending;
-        let is_repeat = client_token.is_some() && client_token == ending.redrive_token;
-        if let Some(earlier) = ending.redriven.filter(|_| is_repeat) {
-            return Ok(Answer::Done(earlier));
-        }
-        let reason = live.entry.not_redrivable(self.turn.now, &self.context.options);
-        if let Some(reason) = reason.or(live.lost_progress()) {
-            let message = format!("Execution Not Redrivable: '{reason}'");
-            return Err(Error::refused(Code::ExecutionNotRedrivable, message));
-        }
-        live.entry.ending.redrive_token = client_token;
-        self.mark_running_again(live);
-        self.open(live, Signal::Redrive, true);
-        Ok(Answer::Done(self.turn.now))
-    }
-
-    pub(super) fn mark_running_again(&mut self, live: &mut Live) {
-        self.memory.sweep.note_reopened();
-        live.entry.row.redrives += 1;
-        live.entry.ending.closed = None;
-        (live.entry.row.ended_in, live.entry.row.error) = (None, None);
-        live.entry.ending.redriven = Some(self.turn.now);
-        self.set_status(&mut live.entry, &mut live.known, Status::Running);
-    }
-
-    /// Starts a running execution again from its input, as if nothing had happened.
-    pub(super) fn restart(&mut self, live: &mut Live) {
-        self.abandon_attempts(live);
-        live.delete_frames(&mut self.turn.changes);
-        self.turn.changes.delete_history(live.id());
-        let identity = live.entry.identity(live.program.role_arn.clone());
-        // Its time starts again too, or an outage would have used it up.
-        live.execution.restart(Identity { started: self.turn.now, ..identity });
-        self.open(live, Signal::Start, true);
     }
 }
 

@@ -49,6 +49,8 @@ pub(crate) struct Live {
     pub timer: Option<Timestamp>,
     pub has_row: bool,
     pub has_frames: bool,
+    /// Its row names another definition now, so it must be loaded afresh.
+    pub has_old_program: bool,
     /// The activities that it names and that did not exist after this many edits of the registry.
     missing_activities: Vec<Arc<str>>,
     edits: Option<u64>,
@@ -121,6 +123,7 @@ impl Live {
             timer: None,
             has_row: false,
             has_frames: false,
+            has_old_program: false,
             missing_activities,
             edits,
             weight: Weight { measured: input * BYTES_PER_BYTE, written: 0, largest_payload: input },
@@ -148,6 +151,7 @@ impl Live {
     /// Whether it has all that its next burst needs. Another node may create a missing activity.
     pub(super) fn is_worth_keeping(&self, context: &Context) -> bool {
         self.execution.lacks_outputs().is_none()
+            && !self.has_old_program
             && (self.missing_activities.is_empty() || !context.is_shared)
     }
 

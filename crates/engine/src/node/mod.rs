@@ -24,6 +24,7 @@ mod live;
 mod map_runs;
 mod nested;
 mod queues;
+mod redrives;
 mod requests;
 mod retention;
 mod scheduler;

@@ -265,14 +265,14 @@ impl Simulation {
 
     fn export(&self, place: &RunPlace, halt: Option<Halt>) -> Export {
         let children = self.entries(Group::Run(place.run));
-        let outputs: Option<Vec<_>> = children.iter().map(output).collect();
-        let result = match (halt, outputs) {
-            (None, Some(outputs)) => {
-                assert_eq!(outputs.len(), 2, "each item has one child");
-                Ok(Payload::trusted(format!("[{}]", outputs.join(","))))
-            }
+        let result = if halt.is_none() && children.iter().all(|child| child.ending.closed.is_some())
+        {
+            assert_eq!(children.len(), 2, "each item has one child");
+            let outputs = children.iter().map(|child| output(child).unwrap_or("null".to_owned()));
+            Ok(Payload::trusted(format!("[{}]", Vec::from_iter(outputs).join(","))))
+        } else {
             // An export that a redrive has overtaken finds children running, and is ignored.
-            (halt, _) => Err(halt.unwrap_or(Halt::Redriving).failure()),
+            Err(halt.unwrap_or(Halt::Redriving).failure())
         };
         Export { result, is_written: false }
     }

@@ -12,6 +12,7 @@ use rand::seq::IndexedRandom;
 
 use super::actors::{Actor, Then};
 use super::machines::{self, ACTIVITY, Generator};
+use super::mending::Mending;
 use super::world::Simulation;
 use crate::message::{Launch, Order, Request};
 use crate::registry::deletion::{self, Remaining};
@@ -21,7 +22,7 @@ use crate::{Documents, MapRunSettings, Result};
 /// Each of the first three may start the one before it. The last is a copy of the third.
 const MACHINES: [&str; 4] = ["m0", "m1", "m2", "doomed"];
 /// The executions that clients start, by machine and name.
-pub const EXECUTIONS: [&str; 10] = [
+pub const EXECUTIONS: [&str; 12] = [
     "m0:e0",
     "m1:e1",
     "m2:e2",
@@ -32,6 +33,8 @@ pub const EXECUTIONS: [&str; 10] = [
     "m2:stopped",
     "doomed:e6",
     "doomed:e7",
+    "strict:e8",
+    "tolerant:e9",
 ];
 
 pub struct Meddling {
@@ -40,6 +43,7 @@ pub struct Meddling {
     repairs: Vec<(String, [Value; 3])>,
     damaged: BTreeSet<ExecutionId>,
     has_deleted: bool,
+    pub mending: Mending,
 }
 
 fn edit<T>(store: &Store, edit: impl FnOnce(&mut Documents<'_>) -> Result<T>) -> T {
@@ -86,7 +90,14 @@ impl Meddling {
         for (name, definition) in MACHINES.into_iter().zip(&definitions) {
             put_machine(store, name, definition);
         }
-        Self { definitions, repairs: Vec::new(), damaged: BTreeSet::new(), has_deleted: false }
+        let mending = Mending::deploy(store, rng);
+        Self {
+            definitions,
+            repairs: Vec::new(),
+            damaged: BTreeSet::new(),
+            has_deleted: false,
+            mending,
+        }
     }
 
     pub fn has_damaged(&self, execution: ExecutionId) -> bool {
@@ -106,7 +117,7 @@ impl Simulation {
         self.actors.extend((0..2).map(|_| (None, Actor::activity_worker())));
     }
 
-    fn ask(&mut self, request: Request) {
+    pub fn ask(&mut self, request: Request) {
         self.actors.push((None, Actor::asker(request, Then::Nothing)));
     }
 
@@ -152,7 +163,7 @@ impl Simulation {
         }
     }
 
-    fn refresh_programs(&self) {
+    pub fn refresh_programs(&self) {
         self.processes[0].context.programs.refresh(&mut self.store.read().unwrap()).unwrap();
     }
 
@@ -167,7 +178,7 @@ impl Simulation {
         let frames = whole.frames.into_iter().map(|(_, record)| ("frames", record));
         let attempts = whole.attempts.into_iter().map(|row| ("attempts", row.record));
         let records = Vec::from_iter(frames.chain(attempts));
-        let (table, record) = records.choose(&mut self.rng).unwrap().clone();
+        let Some((table, record)) = records.choose(&mut self.rng).cloned() else { return };
         let mut damaged = record.clone();
         damaged[self.rng.random_range(0..record.len())] ^= 1 << self.rng.random_range(0..8);
 
@@ -188,15 +199,19 @@ impl Simulation {
         }
     }
 
-    /// Redrives what was stopped, and goes on with the deletion. Returns whether both are done.
+    /// Redrives what failed or was stopped, and goes on with the deletion. Returns whether all is done.
     pub fn tidy_up(&mut self) -> bool {
-        let mut is_done = self.acknowledged.len() == EXECUTIONS.len();
+        let mut is_done = self.acknowledged.len() == EXECUTIONS.len() && self.mend();
         for execution in &EXECUTIONS[6..8] {
             let Ok(entry) = self.find(&machines::arn("execution", execution)) else { continue };
             let has_frames =
                 self.database.count(&format!("frames WHERE execution = {}", entry.id())) > 0;
             if Status::UNSUCCESSFUL.contains(&entry.row.status) && has_frames {
-                self.ask(Request::Execution(entry.id(), Order::Redrive { client_token: None }));
+                if self.rng.random() {
+                    self.ask(Request::Execution(entry.id(), Order::Redrive { client_token: None }));
+                } else {
+                    self.revise(entry.id());
+                }
                 is_done = false;
             }
         }

@@ -2,13 +2,14 @@
 //!
 //! Each seed makes a few machines and runs them twice: once in peace, and once with crashes, failed
 //! and ambiguous commits, pauses past a lease, late or repeated signals, damaged records, stops,
-//! redrives, updates and a deletion. Both runs must give the same outputs, and an execution that
+//! redrives under either definition, updates and a deletion. Both runs must give the same outputs, and an execution that
 //! nobody stopped must take the same transitions. `DANDORI_SEEDS=FROM..TO` picks other seeds.
 
 mod actors;
 mod database;
 mod machines;
 mod meddling;
+mod mending;
 mod outcomes;
 mod process;
 mod races;

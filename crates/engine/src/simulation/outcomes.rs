@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dandori_interpreter::Outcome as Ending;
+use dandori_interpreter::{Detail, Outcome as Ending};
 use dandori_store::{Group, Listing, Status};
 
 use super::machines;
@@ -87,6 +87,14 @@ impl Simulation {
         assert!(output.is_some() || self.meddling.has_damaged(entry.id()), "{:?}", entry.ending);
         let is_whole = events.iter().map(|event| event.id).eq(1..=entry.ending.events);
         assert!(is_whole || output.is_none(), "an event is lost or repeated");
+        let revised = events.iter().rev().find_map(|event| match &event.detail {
+            Detail::ExecutionRedriven { revised, .. } => revised.as_ref(),
+            _ => None,
+        });
+        assert!(
+            output.is_none() || revised == entry.ending.revised.as_ref(),
+            "a change of definition is not in the history"
+        );
         let transitions =
             events.iter().filter(|event| event.type_name().ends_with("StateEntered")).count();
         Outcome { output, transitions, descendants: self.descendants(entry) }

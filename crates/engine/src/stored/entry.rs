@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dandori_asl::{Failure, Payload};
-use dandori_interpreter::{Attempt, Identity, Outcome, Timestamp};
+use dandori_interpreter::{Attempt, Identity, Outcome, Revised, Timestamp};
 use dandori_store::{ExecutionId, ExecutionRow, Kind, Session};
 
 use super::{Payloads, Unknown, record};
@@ -112,6 +112,8 @@ pub(crate) struct Ending {
     pub first_closed: Option<Timestamp>,
     pub redriven: Option<Timestamp>,
     pub redrive_token: Option<String>,
+    /// The latest change of its definition.
+    pub revised: Option<Box<Revised>>,
 }
 
 impl Ending {

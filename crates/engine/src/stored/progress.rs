@@ -26,6 +26,10 @@ pub(crate) struct Progress {
     pub halt: Option<Halt>,
     pub redrive_count: u32,
     pub redriven: Option<Timestamp>,
+    /// The definition that its children change to when they are redriven.
+    pub revision: Option<String>,
+    /// Its state has had its result, and only its tolerated failures ran, or run, again.
+    pub is_detached: bool,
 }
 
 /// How much of a Map Run's source has been made into children.
@@ -79,12 +83,27 @@ impl Progress {
             halt: None,
             redrive_count: 0,
             redriven: None,
+            revision: None,
+            is_detached: false,
         }
     }
 
     pub(crate) fn has_room(&self, starting: u64) -> bool {
         let limit = self.settings.max_concurrency.filter(|it| (1..MAX_CONCURRENCY).contains(it));
         self.children.running + starting < limit.unwrap_or(MAX_CONCURRENCY).into()
+    }
+
+    /// Why a run of this status has no tolerated failures to run again.
+    pub(crate) fn failures_not_redrivable(&self, status: Status) -> Option<&'static str> {
+        if status == Status::Running {
+            Some("the Map Run is still running")
+        } else if status != Status::Succeeded && !self.is_detached {
+            Some("the Map Run did not succeed, so redrive the execution that started it")
+        } else if self.children.unsuccessful() + self.children.pending_redrive == 0 {
+            Some("every item of the Map Run succeeded")
+        } else {
+            None
+        }
     }
 
     pub(crate) fn has_taken_all(&self) -> bool {

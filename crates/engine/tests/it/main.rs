@@ -7,6 +7,7 @@ mod failures;
 mod map_runs;
 mod neighbours;
 mod nested;
+mod recovery;
 mod restarts;
 mod rig;
 mod runs;

@@ -74,7 +74,12 @@ impl Event {
                 fields.set("stateMachineAliasArn", alias_arn.as_deref());
                 fields.set("stateMachineVersionArn", version_arn.as_deref());
             }
-            Detail::ExecutionRedriven { count } => fields.set("redriveCount", *count),
+            Detail::ExecutionRedriven { count, revised } => {
+                fields.set("redriveCount", *count);
+                // AWS's clients skip a member that they do not know, but may fail on a new type of event.
+                fields.set("revisionId", revised.as_ref().map(|it| it.to.as_str()));
+                fields.set("previousRevisionId", revised.as_ref().map(|it| it.from.as_str()));
+            }
             Detail::ExecutionEnded(_) | Detail::MapRun(MapRunStep::Failed(_)) => {}
             Detail::StateEntered { name, .. } | Detail::StateExited { name, .. } => {
                 fields.set("name", &**name);

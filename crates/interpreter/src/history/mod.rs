@@ -7,7 +7,7 @@ use std::sync::Arc;
 use dandori_asl::{Failure, Kind, Payload};
 
 pub(crate) use self::aws::Fields;
-use crate::{FrameId, Outcome, Timestamp};
+use crate::{FrameId, Outcome, Revised, Timestamp};
 
 /// A history event.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +33,8 @@ pub enum Detail {
     },
     ExecutionRedriven {
         count: u32,
+        /// Dandori's own: the change of definition that came with it.
+        revised: Option<Box<Revised>>,
     },
     ExecutionEnded(Outcome),
     StateEntered {

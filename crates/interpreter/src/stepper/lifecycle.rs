@@ -6,7 +6,7 @@ use super::Stepper;
 use crate::frame::{ForkStatus, Phase, Redrive, Status, Step};
 use crate::thrown::{RUNTIME, TIMEOUT};
 use crate::tree::{Node, ROOT};
-use crate::{Detail, Effect, Frame, IterationStep, MapRunStep, Outcome, Timestamp};
+use crate::{Detail, Effect, Frame, IterationStep, MapRunStep, Outcome, Revised, Timestamp};
 
 impl<'a> Stepper<'a> {
     pub(super) fn start(&mut self) {
@@ -144,7 +144,7 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    pub(super) fn redrive(&mut self) {
+    pub(super) fn redrive(&mut self, revised: Option<Box<Revised>>) {
         // There must be room for this event and for the one that closes.
         let has_room = self.ledger.last_event.saturating_add(2) <= self.history_limit();
         let Some(mut root) = has_room.then(|| self.tree.take(ROOT)).flatten() else {
@@ -154,28 +154,33 @@ impl<'a> Stepper<'a> {
         let count = self.ledger.redrive.map_or(0, |redrive| redrive.count) + 1;
         self.ledger.redrive = Some(Redrive { count, at: self.world.now });
         self.open(self.world.now);
-        root.last_event =
-            self.write(ROOT, self.ledger.last_event, Detail::ExecutionRedriven { count });
-        self.revive(&mut root);
+        let detail = Detail::ExecutionRedriven { count, revised: revised.clone() };
+        root.last_event = self.write(ROOT, self.ledger.last_event, detail);
+        self.revive(&mut root, revised.as_deref());
         self.tree.put(root);
     }
 
     /// Readies a halted frame and all below it, with their retries unspent.
-    fn revive(&mut self, node: &mut Node) {
+    fn revive(&mut self, node: &mut Node, revised: Option<&Revised>) {
         node.retries.clear();
         let does_work = matches!(
             self.state(node).kind,
             Kind::Task(_) | Kind::Wait(_) | Kind::Parallel(_) | Kind::Map(_)
         );
+        // Under another definition it is not the state that was entered, so it is entered anew.
+        let is_kept = |step: &Step| match (step, revised) {
+            (Step::RedriveMapRun { arn }, Some(revised)) => !revised.dropped_runs.contains(arn),
+            _ => does_work && revised.is_none(),
+        };
         match &mut node.phase {
             Phase::Forked(fork) => fork.status = ForkStatus::Resuming,
-            Phase::Halted(step) if does_work => node.phase = Phase::Ready(step.clone()),
+            Phase::Halted(step) if is_kept(step) => node.phase = Phase::Ready(step.clone()),
             _ => node.phase = Phase::Ready(Step::Enter),
         }
         self.each_unfinished(node, |stepper, child| {
             child.last_event = node.last_event;
             child.last_event = stepper.remark_iteration(node, child, IterationStep::Started);
-            stepper.revive(child);
+            stepper.revive(child, revised);
         });
     }
 }

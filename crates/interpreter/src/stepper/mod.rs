@@ -67,7 +67,8 @@ impl<'a> Stepper<'a> {
     pub fn play(mut self, signal: Signal) -> Burst {
         match (self.ledger.status, signal) {
             (Status::New, Signal::Start) => self.start(),
-            (Status::Redrivable, Signal::Redrive) => self.redrive(),
+            (Status::Redrivable, Signal::Redrive) => self.redrive(None),
+            (Status::Redrivable, Signal::Revise(revised)) => self.redrive(Some(revised)),
             (Status::Running, Signal::Tick) => self.tick(),
             (Status::Running, Signal::Stop(failure)) => self.close(Outcome::Aborted(failure), 0),
             (Status::Running, Signal::Fail(failure)) => {

@@ -5,9 +5,8 @@ use dandori_authoring::graph::Trace;
 use dandori_catalog::questions::readable_size;
 use dandori_console::execution::{self, Focus};
 use dandori_console::link;
-use dandori_console::listing::{self, Filter, Listing};
+use dandori_console::listing::Listing;
 use dandori_engine::{ExecutionQuery, HistoryQuery, PageRequest, Scope, Status};
-use dandori_interpreter::Timestamp;
 use serde::Deserialize;
 
 use super::extract::{Fields, Who};
@@ -15,21 +14,11 @@ use super::reply::{self, Problem, Reply};
 use crate::App;
 use crate::rest::graph::definition_of;
 
-const PAGE_ROWS: usize = 50;
 /// How many children, or failed children, a page shows without being asked for them.
 pub(super) const FEW_ROWS: usize = 10;
 /// More than AWS allows. Only relaxed limits make a longer history, of which the picture shows the start.
 pub(super) const TRACED: HistoryQuery =
     HistoryQuery { after: None, reverse: false, limit: Some(30_000) };
-
-pub(super) async fn list(
-    app: App,
-    Who(viewer): Who,
-    Fields(query): Fields<listing::Query>,
-) -> Reply {
-    let scope = query.parent.clone().map_or(Scope::All, Scope::ChildrenOf);
-    reply::show(listing::executions(viewer, &query, &filtered(&app, scope, &query.filter).await?))
-}
 
 /// The newest few executions in `scope`.
 pub(super) async fn latest(
@@ -43,30 +32,6 @@ pub(super) async fn latest(
         .engine
         .executions(ExecutionQuery { scope, status, page, ..ExecutionQuery::default() })
         .await?)
-}
-
-/// The page of executions in `scope` that `filter` asks for.
-pub(super) async fn filtered(app: &App, scope: Scope, filter: &Filter) -> Result<Listing, Problem> {
-    let now = app.engine.now().to_datetime();
-    let status = |text: &String| {
-        Status::parse(text).ok_or_else(|| Problem::invalid(format!("{text:?} is not a status")))
-    };
-    let query = ExecutionQuery {
-        scope,
-        status: filter.status.as_ref().map(status).transpose()?,
-        name_prefix: filter.name.as_ref().map(|name| name.trim().to_owned()),
-        since: filter
-            .since
-            .and_then(|since| since.start(now))
-            .map(|time| Timestamp(time.timestamp_millis())),
-        until: filter
-            .until
-            .and_then(|until| until.end(now))
-            .map(|time| Timestamp(time.timestamp_millis())),
-        page: PageRequest { size: Some(PAGE_ROWS), cursor: filter.cursor.clone() },
-        ..ExecutionQuery::default()
-    };
-    Ok(app.engine.executions(query).await?)
 }
 
 pub(super) async fn show(

@@ -6,8 +6,9 @@ use dandori_engine::{ExecutionDetail, ExecutionSummary, MapRunSettings, Scope, S
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
-use super::executions::{FEW_ROWS, TRACED, filtered, latest};
+use super::executions::{FEW_ROWS, TRACED, latest};
 use super::extract::{Fields, Who};
+use super::recovery::filtered;
 use super::reply::{self, Problem, Reply};
 use crate::App;
 

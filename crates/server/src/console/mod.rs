@@ -8,6 +8,7 @@ mod extract;
 mod guard;
 mod jobs;
 mod map_runs;
+mod recovery;
 mod reply;
 mod trial;
 mod workers;
@@ -32,7 +33,7 @@ pub(crate) fn router() -> Router {
         .route(link::PREVIEW, post(editor::preview))
         .route(link::COMPARE, post(editor::compare))
         .route(link::TRY, post(trial::run))
-        .route(link::EXECUTIONS, get(executions::list))
+        .merge(recovery::router())
         .route(link::EXECUTION, get(executions::show))
         .route(link::STOP, post(executions::stop))
         .route(link::REDRIVE, post(executions::redrive))

@@ -54,7 +54,7 @@ pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<Machi
             TabContent::Overview(executions::latest(&app, scope, None, LATEST_RUNS).await?, input)
         }
         Some(Tab::Executions) => {
-            TabContent::Executions(executions::filtered(&app, scope, &query.filter).await?)
+            TabContent::Executions(super::recovery::filtered(&app, scope, &query.filter).await?)
         }
         Some(Tab::Definition) => TabContent::Definition,
         Some(Tab::Versions) => TabContent::Versions(

@@ -3,16 +3,15 @@
 use axum::extract::Path;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use chrono::{DateTime, Utc};
 use dandori_asl::Failure;
-use dandori_engine::{ExecutionQuery, HistoryQuery, PageRequest, Scope, Status};
-use dandori_interpreter::Timestamp;
+use dandori_engine::{HistoryQuery, Under};
 use serde_json::Value;
 use utoipa::OpenApi;
 
 use super::extract::page_size;
-use super::machines::machine_arn;
-use super::views::{Changed, EventRange, Execution, Executions, Filter, History, Stop, Wait};
+use super::views::{
+    Changed, EventRange, Execution, Executions, Filter, History, Redrive, Stop, Wait,
+};
 use super::{Answer, Body, Error, Query};
 use crate::App;
 
@@ -34,32 +33,8 @@ pub fn router() -> Router {
 #[utoipa::path(get, path = "/executions", tag = "executions", params(Filter),
     responses((status = 200, body = Executions), (status = "default", body = Error)))]
 async fn list_executions(app: App, Query(filter): Query<Filter>) -> Answer<Executions> {
-    let scope = match (filter.machine, filter.map_run, filter.parent) {
-        (None, None, None) => Scope::All,
-        (Some(machine), None, None) => {
-            let arn = machine_arn(&app, machine);
-            app.engine.machine(&arn).await?;
-            Scope::Machine(arn)
-        }
-        (None, Some(arn), None) => Scope::MapRun(arn),
-        (None, None, Some(arn)) => Scope::ChildrenOf(arn),
-        _ => return Err(Error::invalid("give only one of machine, map_run and parent")),
-    };
-    let unknown = || {
-        Error::invalid(format!("status is one of {}", Status::ALL.map(Status::as_str).join(", ")))
-    };
-    let status =
-        filter.status.map(|text| Status::parse(&text.replace('-', "_")).ok_or_else(unknown));
-    let instant = |time: DateTime<Utc>| Timestamp(time.timestamp_millis());
-    let query = ExecutionQuery {
-        scope,
-        status: status.transpose()?,
-        name_prefix: filter.name,
-        since: filter.since.map(instant),
-        until: filter.until.map(instant),
-        page: PageRequest { size: page_size(filter.limit)?, cursor: filter.cursor },
-        ..ExecutionQuery::default()
-    };
+    let filter = Filter { limit: page_size(filter.limit)?, ..filter };
+    let query = filter.query(&app, app.engine.now()).await?;
     let page = app.engine.executions(query).await?;
     Ok(Json(Executions {
         executions: page.items.into_iter().map(Into::into).collect(),
@@ -115,9 +90,15 @@ async fn stop(app: App, Path(arn): Path<String>, Body(why): Body<Stop>) -> Answe
 }
 
 /// Resume an unsuccessful execution from where it ended
-#[utoipa::path(post, path = "/executions/{arn}/redrive", tag = "executions", params(("arn" = String, Path)),
+#[utoipa::path(post, path = "/executions/{arn}/redrive", tag = "executions",
+    params(("arn" = String, Path)), request_body = Option<Redrive>,
     responses((status = 200, body = Changed), (status = "default", body = Error)))]
-async fn redrive(app: App, Path(arn): Path<String>) -> Answer<Changed> {
-    let at = app.engine.redrive(&arn, None).await?;
+async fn redrive(
+    app: App,
+    Path(arn): Path<String>,
+    Body(how): Body<Option<Redrive>>,
+) -> Answer<Changed> {
+    let under = Under::current_if(how.unwrap_or_default().current_definition);
+    let at = app.engine.redrive_under(&arn, under).await?;
     Ok(Json(Changed { arn, at: at.to_datetime() }))
 }

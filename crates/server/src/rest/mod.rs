@@ -5,10 +5,12 @@ mod catalog;
 mod error;
 mod executions;
 mod extract;
+mod filter;
 pub(crate) mod graph;
 mod jobs;
 mod machines;
-mod map_runs;
+pub mod map_runs;
+pub mod recovery;
 pub mod views;
 pub mod workers;
 
@@ -34,6 +36,7 @@ pub(crate) fn router() -> Router {
         .merge(map_runs::router())
         .merge(jobs::router())
         .merge(workers::router())
+        .merge(recovery::router())
         .merge(catalog::router())
         .merge(audit::router())
         .route("/openapi.json", get(async || Json(openapi())))
@@ -57,6 +60,7 @@ fn openapi() -> utoipa::openapi::OpenApi {
         .merge_from(map_runs::Doc::openapi())
         .merge_from(jobs::Doc::openapi())
         .merge_from(workers::Doc::openapi())
+        .merge_from(recovery::Doc::openapi())
         .merge_from(catalog::Doc::openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", bearer);

@@ -10,6 +10,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
+pub use super::filter::{Filter, Moment};
+
 /// A state machine.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Machine {
@@ -165,6 +167,15 @@ pub struct Stop {
     pub cause: Option<String>,
 }
 
+/// How to redrive.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Redrive {
+    /// Go on under the machine's current definition, if the states that it stands in still fit.
+    #[serde(default)]
+    pub current_definition: bool,
+}
+
 /// An execution as listings show it.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Summary {
@@ -183,6 +194,10 @@ pub struct Summary {
     pub map_run_arn: Option<String>,
     /// The execution whose Task started it.
     pub parent_arn: Option<String>,
+    /// If it did not succeed: the innermost state that failed, or that it was stopped in.
+    pub ended_in: Option<String>,
+    /// The error that it ended with. Listings cut it at 256 characters.
+    pub error: Option<String>,
     /// Why some of what is stored of it cannot be read. A running one is set aside until it can.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub damage: Option<String>,
@@ -210,6 +225,8 @@ impl From<ExecutionSummary> for Summary {
             redrive_count: execution.redrive_count,
             map_run_arn: execution.map_run_arn,
             parent_arn: execution.parent_arn,
+            ended_in: execution.ended_in,
+            error: execution.error,
             damage: execution.damage,
         }
     }
@@ -229,7 +246,6 @@ pub struct Execution {
     #[serde(serialize_with = "as_written")]
     #[schema(value_type = Option<Value>)]
     pub output: Option<Payload>,
-    pub error: Option<String>,
     pub cause: Option<String>,
     pub event_count: u64,
     pub redrivable: bool,
@@ -239,10 +255,9 @@ impl From<ExecutionDetail> for Execution {
     fn from(execution: ExecutionDetail) -> Self {
         let failure = execution.failure.unwrap_or_default();
         Self {
-            summary: execution.summary.into(),
+            summary: Summary { error: failure.error, ..execution.summary.into() },
             input: execution.input,
             output: execution.output,
-            error: failure.error,
             cause: failure.cause,
             event_count: execution.event_count,
             redrivable: execution.not_redrivable.is_none(),
@@ -250,33 +265,11 @@ impl From<ExecutionDetail> for Execution {
     }
 }
 
-/// Which executions to list. By default: those of every machine, without Map Runs' children.
-#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct Filter {
-    /// A machine's name or ARN.
-    pub machine: Option<String>,
-    /// A Map Run's ARN.
-    pub map_run: Option<String>,
-    /// The ARN of the execution that started them.
-    pub parent: Option<String>,
-    pub status: Option<String>,
-    /// The start of their names.
-    pub name: Option<String>,
-    /// Started at or after this time.
-    pub since: Option<DateTime<Utc>>,
-    pub until: Option<DateTime<Utc>>,
-    /// At most 1,000; by default 100.
-    pub limit: Option<usize>,
-    pub cursor: Option<String>,
-}
-
 /// A page of executions, newest first.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Executions {
     pub executions: Vec<Summary>,
-    /// The `cursor` of the next page.
+    /// The `cursor` of the next page. A page of a search may be short or empty and still have one.
     pub next: Option<String>,
 }
 

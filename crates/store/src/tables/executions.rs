@@ -148,6 +148,13 @@ impl Changes {
         self.put(EXECUTIONS, (row.id.0, 0), values);
     }
 
+    /// Stores the `version` and `origin` of an execution that has changed its definition.
+    pub fn revise_execution(&mut self, row: &ExecutionRow) {
+        let sql = "UPDATE executions SET version = ?2, origin = ?3 WHERE number = ?1";
+        let version = row.version.clone().unwrap_or_default();
+        self.execute(Query::new(sql, values![row.id, version, row.origin.clone()]));
+    }
+
     /// Notes why an execution is set aside, or with `None` that it no longer is.
     pub fn set_damage(&mut self, execution: ExecutionId, cause: Option<&str>) {
         match cause {

@@ -95,7 +95,9 @@ impl<'a> Trace<'a> {
                 }
             }
             (Detail::ExecutionEnded(end), _) => self.end(event.at, end),
-            (Detail::ExecutionRedriven { .. }, Some(visit)) => self.revive(visit),
+            (Detail::ExecutionRedriven { revised, .. }, Some(visit)) => {
+                self.revive(visit, revised.is_some())
+            }
             (Detail::StateAborted(_), Some(visit)) => {
                 // AWS also aborts the Task that failed. One that was only waiting to retry is not to blame.
                 let ended = self.visits[visit].tries.last().and_then(|last| last.ended);
@@ -219,13 +221,16 @@ impl<'a> Trace<'a> {
     }
 
     /// A redrive goes on inside the states that do work, with no event. Others it enters anew.
-    fn revive(&mut self, number: usize) {
+    fn revive(&mut self, number: usize, is_revised: bool) {
         use StateKind::{Map, Parallel, Task, Wait};
         let visit = &mut self.visits[number];
-        if visit.output.is_none() && matches!(visit.kind, Task | Wait | Parallel | Map) {
+        // Under a new definition, a state with nothing inside it is entered anew instead.
+        let goes_on = matches!(visit.kind, Parallel | Map)
+            || (matches!(visit.kind, Task | Wait) && !is_revised);
+        if visit.output.is_none() && goes_on {
             visit.reopen();
             for inner in self.latest_inside(number) {
-                self.revive(inner);
+                self.revive(inner, is_revised);
             }
         }
     }

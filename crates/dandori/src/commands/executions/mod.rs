@@ -1,5 +1,7 @@
 //! `dandori executions`.
 
+mod filter;
+mod recovery;
 mod text;
 mod wait;
 
@@ -8,13 +10,16 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use dandori_server::rest::audit::ExecutionAudit;
+use dandori_server::rest::recovery::{Failures, RedriveExecutions, StopExecutions};
 use dandori_server::rest::views::{
-    Changed, EventRange, Execution, Executions, Filter, History, Start, Stop,
+    Changed, EventRange, Execution, Executions, Filter, History, Redrive, Start, Stop,
 };
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::filter::{Any, Ended};
+use self::recovery::{Many, REDRIVE, STOP};
 pub use self::text::local;
 use self::wait::Deadline;
 use crate::Verdict;
@@ -28,8 +33,11 @@ Examples:
   dandori executions start orders --input '{\"id\": 7}' --wait
   dandori executions start orders --input @order.json --name order-7
   dandori executions list orders --status failed
+  dandori executions list --search 4711
+  dandori executions failures --ended-since 2h
   dandori executions show orders:order-7 --history
   dandori executions redrive orders:order-7 --follow
+  dandori executions redrive --machine orders --state Charge --current-definition
 
 An EXECUTION is an ARN, or MACHINE:NAME.";
 
@@ -74,17 +82,24 @@ enum Action {
     List {
         /// Only this machine's
         machine: Option<String>,
-        /// running, succeeded, failed, timed-out or aborted
-        #[arg(long)]
-        status: Option<String>,
-        /// Only names that start like this
-        #[arg(long, value_name = "PREFIX")]
-        name: Option<String>,
-        /// The children of a Map Run instead
-        #[arg(long, value_name = "ARN", conflicts_with = "machine")]
-        map_run: Option<String>,
+        #[command(flatten)]
+        any: Any,
+        #[command(flatten)]
+        ended: Ended,
         /// How many to list
         #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+        limit: u32,
+    },
+    /// Count failed and timed-out executions by machine, state and error
+    Failures {
+        /// Only this machine's
+        machine: Option<String>,
+        #[command(flatten)]
+        any: Any,
+        #[command(flatten)]
+        ended: Ended,
+        /// How many groups to list
+        #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=1000))]
         limit: u32,
     },
     /// Show an execution's status, input and outcome
@@ -100,24 +115,51 @@ enum Action {
         /// An ARN, or MACHINE:NAME
         execution: String,
     },
-    /// Stop a running execution
+    /// Stop a running execution, or count and then stop all that pass a filter
     Stop {
         /// An ARN, or MACHINE:NAME
-        execution: String,
+        #[arg(conflicts_with_all = ["many", "any"])]
+        execution: Option<String>,
         /// An error name to record
         #[arg(long)]
         error: Option<String>,
         /// A reason to record
         #[arg(long)]
         cause: Option<String>,
+        #[command(flatten)]
+        many: Many,
+        #[command(flatten)]
+        any: Any,
     },
-    /// Resume an unsuccessful execution from where it ended
+    /// Resume an unsuccessful execution from where it ended, or count and then resume all that pass a filter
     Redrive {
         /// An ARN, or MACHINE:NAME
-        execution: String,
+        #[arg(conflicts_with_all = ["many", "any", "ended"])]
+        execution: Option<String>,
         /// Follow it to its end
-        #[arg(long, short, visible_alias = "wait")]
+        #[arg(long, short, visible_alias = "wait", conflicts_with_all = ["many", "any", "ended"])]
         follow: bool,
+        /// Go on under the machine's current definition, if the states that it stands in still fit
+        #[arg(long)]
+        current_definition: bool,
+        #[command(flatten)]
+        many: Many,
+        #[command(flatten)]
+        any: Any,
+        #[command(flatten)]
+        ended: Ended,
+    },
+    /// Run again the items whose failure a Map Run tolerated
+    RedriveItems {
+        /// A Map Run's ARN, or the execution that started it
+        #[arg(value_name = "MAP_RUN|EXECUTION")]
+        target: String,
+        /// Under the machine's current definition, if the states that they stand in still fit
+        #[arg(long)]
+        current_definition: bool,
+        /// Wait for their end; exit with 1 unless all succeed
+        #[arg(long)]
+        wait: bool,
     },
 }
 
@@ -154,16 +196,40 @@ impl Session<'_> {
             Action::Wait { execution, timeout } => {
                 return self.wait(&self.arn(execution).await?, &Deadline::after(timeout)).await;
             }
-            Action::Stop { execution, error, cause } => {
+            Action::Stop { execution: Some(execution), error, cause, .. } => {
                 let path = ["executions", &self.arn(execution).await?, "stop"];
                 (client.post(&path, &Stop { error, cause }).await?, false)
             }
-            Action::Redrive { execution, follow } => {
-                let path = ["executions", &self.arn(execution).await?, "redrive"];
-                (client.post(&path, &()).await?, follow)
+            Action::Stop { execution: None, error, cause, many, any } => {
+                let request = |filter, as_of| StopExecutions {
+                    filter,
+                    as_of,
+                    error: error.clone(),
+                    cause: cause.clone(),
+                };
+                return self.treat(STOP, (many, any, Ended::default()), request).await;
             }
-            Action::List { machine, status, name, map_run, limit } => {
-                let filter = Filter { machine, status, name, map_run, ..Filter::default() };
+            Action::Redrive { execution: Some(execution), follow, current_definition, .. } => {
+                let path = ["executions", &self.arn(execution).await?, "redrive"];
+                (client.post(&path, &Redrive { current_definition }).await?, follow)
+            }
+            Action::Redrive { execution: None, current_definition, many, any, ended, .. } => {
+                let request =
+                    |filter, as_of| RedriveExecutions { filter, as_of, current_definition };
+                return self.treat(REDRIVE, (many, any, ended), request).await;
+            }
+            Action::RedriveItems { target, current_definition, wait } => {
+                return self.redrive_items(target, current_definition, wait).await;
+            }
+            Action::Failures { machine, any, ended, limit } => {
+                let filter =
+                    Filter { limit: Some(limit as usize), ..filter::of(machine, any, ended) };
+                let failures: Failures = client.get(&["failures"], &filter).await?;
+                self.context.print(&failures, text::failures)?;
+                return Ok(Verdict::Yes);
+            }
+            Action::List { machine, any, ended, limit } => {
+                let filter = filter::of(machine, any, ended);
                 self.context.print(&self.list(filter, limit as usize).await?, text::list)?;
                 return Ok(Verdict::Yes);
             }

@@ -46,8 +46,11 @@ impl Node {
     pub(in crate::node) fn finish_run(&mut self, id: MapRunId, ticket: Ticket, export: Export) {
         let Some(run) = self.memory.runs.waiting_for(id, ticket) else { return };
         let is_abandoned = matches!(run.progress.halt, Some(Halt::Abandoned));
+        let is_detached = run.progress.is_detached;
         run.status = match export.result {
             _ if is_abandoned => Status::Aborted,
+            // No state takes the result, so only a failure to write it matters.
+            _ if is_detached && export.is_written => Status::Succeeded,
             Ok(_) => Status::Succeeded,
             Err(_) => Status::Failed,
         };
@@ -58,7 +61,7 @@ impl Node {
         }
         let (execution, attempt) = (run.execution, run.progress.attempt);
         self.change_run(id);
-        if !is_abandoned {
+        if !is_abandoned && !is_detached {
             self.send_signal(execution, Signal::Completed { attempt, result: export.result });
         }
     }

@@ -12,7 +12,7 @@ use crate::lookup::PAGE;
 use crate::message::{Answer, Order};
 use crate::node::{Live, Node};
 use crate::stored::{Entry, Halt};
-use crate::{Counts, Status};
+use crate::{Code, Counts, Error, Result, Status};
 
 /// How far a Map Run has got with the children that await their redrive.
 #[derive(Default)]
@@ -32,13 +32,8 @@ impl Reopening {
 
 impl Node {
     /// Takes a run up again for `attempt`. Its children may still be stopping, so the rest waits.
-    pub(in crate::node) fn redrive_run(
-        &mut self,
-        execution: ExecutionId,
-        attempt: Attempt,
-        arn: &str,
-    ) {
-        let runs = &mut self.memory.runs;
+    pub(in crate::node) fn redrive_run(&mut self, parent: &Entry, attempt: Attempt, arn: &str) {
+        let (execution, runs) = (parent.id(), &mut self.memory.runs);
         let id = runs
             .of(execution)
             .into_iter()
@@ -49,13 +44,52 @@ impl Node {
             return self
                 .send_signal(execution, Signal::Completed { attempt, result: Err(failure) });
         };
+        (run.progress.attempt, run.progress.is_detached) = (attempt, false);
+        let id = run.id;
+        self.reopen_run(id, parent.ending.revised.as_ref().map(|revised| revised.to.clone()));
+    }
+
+    /// Runs again the failures that a run tolerated. Its state has gone on, and hears no more of it.
+    pub(in crate::node) fn redrive_failures(
+        &mut self,
+        id: MapRunId,
+        revision: Option<String>,
+    ) -> Result<Answer> {
+        let run = self.memory.runs.all.get_mut(&id);
+        let run = run.ok_or_else(|| Error::damaged("the Map Run's progress is lost"))?;
+        let is_repeat = run.status == Status::Running && run.progress.is_detached;
+        if let Some(earlier) = run.progress.redriven.filter(|_| is_repeat) {
+            return Ok(Answer::Done(earlier));
+        }
+        if let Some(reason) = run.progress.failures_not_redrivable(run.status) {
+            return Err(Error::refused(Code::ExecutionNotRedrivable, reason));
+        }
+        run.progress.is_detached = true;
+        self.memory.sweep.note_reopened();
+        self.reopen_run(id, revision);
+        Ok(Answer::Done(self.turn.now))
+    }
+
+    fn reopen_run(&mut self, id: MapRunId, revision: Option<String>) {
+        let Some(run) = self.memory.runs.all.get_mut(&id) else { return };
         run.stop_background(&mut self.turn.actions);
         (run.status, run.reopening) = (Status::Running, Reopening::default());
-        let (id, progress) = (run.id, &mut run.progress);
-        (progress.attempt, progress.halt) = (attempt, Some(Halt::Redriving));
+        let progress = &mut run.progress;
+        progress.halt = Some(Halt::Redriving);
+        progress.revision = revision.or(progress.revision.take());
         (progress.stopped, progress.redriven) = (None, Some(self.turn.now));
         progress.redrive_count += 1;
         self.change_run(id);
+    }
+
+    /// No state waits for these, so only a stop of their execution, even a closed one, ends them early.
+    pub(in crate::node) fn abandon_detached_runs(&mut self, execution: ExecutionId) {
+        for id in self.memory.runs.of(execution) {
+            let detached = self.memory.runs.all.get(&id).filter(|run| run.progress.is_detached);
+            if let Some(attempt) = detached.map(|run| run.progress.attempt) {
+                self.abandon_runs(execution, Some(attempt));
+            }
+        }
     }
 
     pub(super) fn mark_for_redrive(&mut self, id: MapRunId, unsuccessful: Vec<ExecutionId>) {
@@ -121,13 +155,9 @@ impl Node {
             return Answer::Stale;
         }
         self.count_child(&live.entry, Status::PendingRedrive, Status::Running);
-        self.mark_running_again(live);
-        let has_room = live.entry.ending.events < self.context.options.limits.history_events - 1;
-        if has_room && live.lost_progress().is_none() {
-            self.open(live, Signal::Redrive, true);
-        } else {
-            self.restart(live);
-        }
+        let run = live.entry.row.run.and_then(|run| self.memory.runs.all.get(&run));
+        let revision = run.and_then(|run| run.progress.revision.clone());
+        self.redrive_child(live, revision);
         Answer::Done(self.turn.now)
     }
 

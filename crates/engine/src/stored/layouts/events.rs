@@ -1,13 +1,13 @@
 //! History events. A record is the list of one burst's.
 
 use dandori_interpreter::{
-    Detail, Event, IterationStep, MapRunStep, Outcome, Scheduled, StateKind, TaskStep,
+    Detail, Event, IterationStep, MapRunStep, Outcome, Revised, Scheduled, StateKind, TaskStep,
 };
 
 layout!(Event { 0: id, 1: previous_id, 2: at, 3: frame, 4: detail });
 variants!(Detail {
     0: ExecutionStarted { 0: input, 1: role_arn, 2: version_arn, 3: alias_arn },
-    1: ExecutionRedriven { 0: count },
+    1: ExecutionRedriven { 0: count; 1: revised },
     2: ExecutionEnded(0: outcome),
     3: StateEntered { 0: kind, 1: name, 2: input },
     4: StateExited { 0: kind, 1: name, 2: output, 3: assigned, 4: route },
@@ -23,6 +23,7 @@ variants!(Detail {
     14: Iteration { 0: name, 1: index, 2: step },
     15: MapRun(0: step),
 });
+layout!(Revised { 0: from, 1: to, 2: dropped_runs });
 variants!(Outcome {
     0: Succeeded(0: output),
     1: Failed(0: failure),

@@ -28,7 +28,7 @@ variants!(Nesting {
 });
 stored_as!(ExecutionId as i64, |id| id.0, |id| Some(Self(id)));
 layout!(ChildOf { 0: run_arn, 1: state, 2: items; 3: first_item });
-layout!(Ending { 0: closed, 1: events, 2: first_closed, 3: redriven, 4: redrive_token });
+layout!(Ending { 0: closed, 1: events, 2: first_closed, 3: redriven, 4: redrive_token; 10: revised });
 layout!(Closed { 0: at, 1: outcome });
 
 layout!(Outgoing { 0: call, 1: submitted });

@@ -4,7 +4,7 @@ use dandori_interpreter::Signal;
 use dandori_store::{MapRunId, NodeId, Ticket};
 
 use crate::access::{AccessScope, Note};
-use crate::message::{Answer, Launch, Order, Report, Request};
+use crate::message::{Answer, Launch, NextRevision, Order, Report, Request};
 use crate::stored::{Mail, Refusal, ReturnAddress};
 use crate::{AttemptId, Caller, Code, Task};
 
@@ -37,7 +37,10 @@ variants!(Order {
     7: Reopen { 0: round },
     8: Watch {},
     9: Claim { 0: attempt, 1: ticket, 2: holder },
+    20: Revise { 0: client_token, 1: revision },
+    21: RedriveFailures { 0: run, 1: revision },
 });
+layout!(NextRevision { 0: revised, 1: version, 2: redrives });
 variants!(Signal {
     0: Start {},
     1: Tick {},
@@ -48,6 +51,7 @@ variants!(Signal {
     6: Stop(0: failure),
     7: Redrive {},
     8: Fail(0: failure),
+    9: Revise(0: revised),
 });
 // In format 1, number 0 asked leave to send a call. No attempt of that format is being cancelled, so
 // it changes nothing.

@@ -57,7 +57,7 @@ layout!(Progress {
     7: total,
     8: halt,
     9: redrive_count,
-    10: redriven
+    10: redriven; 11: revision, 12: is_detached
 });
 layout!(MapRunSettings {
     0: max_concurrency,
