@@ -123,8 +123,9 @@ impl Node {
     fn decide(&mut self, live: &mut Live, order: Order) -> Decision {
         let now = self.turn.now;
         self.open_if_unopened(live);
-        if matches!(order, Order::Signal(Signal::Stop(_))) {
-            self.abandon_detached_runs(live.id());
+        let is_stop = matches!(order, Order::Signal(Signal::Stop(_)));
+        if is_stop && self.abandon_detached_runs(live.id()) && !live.entry.is_running() {
+            return Decision::Answer(Ok(Answer::Done(now)));
         }
         let outcome = match order {
             // These also concern closed executions, which may have jobs to cancel or children to stop.

@@ -73,6 +73,7 @@ pub struct RedriveExecutions {
 
 /// What a stop or a redrive by a filter did, or would do.
 #[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = ExecutionTally)]
 pub struct Tally {
     /// False if they were only counted.
     pub done: bool,

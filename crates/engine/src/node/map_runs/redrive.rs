@@ -82,14 +82,20 @@ impl Node {
         self.change_run(id);
     }
 
-    /// No state waits for these, so only a stop of their execution, even a closed one, ends them early.
-    pub(in crate::node) fn abandon_detached_runs(&mut self, execution: ExecutionId) {
-        for id in self.memory.runs.of(execution) {
-            let detached = self.memory.runs.all.get(&id).filter(|run| run.progress.is_detached);
-            if let Some(attempt) = detached.map(|run| run.progress.attempt) {
-                self.abandon_runs(execution, Some(attempt));
+    /// No state waits for these, so only a stop of their execution, even a closed one, ends them
+    /// early. Returns whether there were any.
+    pub(in crate::node) fn abandon_detached_runs(&mut self, execution: ExecutionId) -> bool {
+        let runs = &self.memory.runs;
+        let mut attempts = Vec::new();
+        for run in runs.of(execution).iter().filter_map(|id| runs.all.get(id)) {
+            if run.status == Status::Running && run.progress.is_detached {
+                attempts.push(run.progress.attempt);
             }
         }
+        for &attempt in &attempts {
+            self.abandon_runs(execution, Some(attempt));
+        }
+        !attempts.is_empty()
     }
 
     pub(super) fn mark_for_redrive(&mut self, id: MapRunId, unsuccessful: Vec<ExecutionId>) {
