@@ -3,6 +3,8 @@
 //! Nothing is stored about the whole. A count gives a time, and the action takes only what has not
 //! changed since then. So what an interrupted action has done drops out of its repeat.
 
+use std::time::Instant;
+
 use dandori_asl::Failure;
 use dandori_interpreter::{Signal, Timestamp};
 use dandori_store::Session;
@@ -135,8 +137,13 @@ impl Engine {
         for (entry, order) in entries.iter().zip(orders) {
             outcomes.push(self.carry_out(entry, order, only_counts));
         }
+        let began = Instant::now();
         for (entry, outcome) in entries.iter().zip(futures::future::join_all(outcomes).await) {
             tally.add(entry, outcome)?;
+        }
+        if !only_counts {
+            // This leaves the node to other machines for half of the time.
+            tokio::time::sleep(began.elapsed()).await;
         }
         Ok(())
     }
