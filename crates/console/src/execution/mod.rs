@@ -188,7 +188,7 @@ fn figures(View { viewer, here, answers, .. }: &View) -> Markup {
                 (figure("Definition", html! { a href=(with_view(here, Some("definition")).href()) data-swap { "Not the current one" } }))
             }
             @if let Some(parent) = &summary.parent_arn { (figure("Started by", html! { a href=(link::execution(parent)) { "Parent execution" } })) }
-            (crate::audit::figures(viewer, &answers.audit))
+            (crate::audit::figures(*viewer, &answers.audit))
         }
     }
 }
