@@ -142,7 +142,7 @@ def big_search() -> Rows:
         server.execute(orders, order | {"order": 1234})
         clone_only_execution(server, 1_000_000)
         server.execute(orders, order | {"order": 4711})
-        seconds = []
+        seconds: list[float] = []
 
         def keep_searching() -> None:
             while True:
@@ -167,7 +167,7 @@ def big_redrive() -> Rows:
         path, request = "/api/v1/executions/redrive", {"filter": {"machine": broken}}
         counted = json.loads(server.page(path, request)())
         assert counted["count"] == 100_000
-        seconds = []
+        seconds: list[float] = []
 
         def redrive() -> None:
             began = time.monotonic()
