@@ -61,6 +61,22 @@ def test_an_existing_app(follow):
     assert "42.25 CHF" in printed and printed.endswith('"42.25 JPY"\n')
 
 
+def test_a_teams_catalog(follow, tmp_path):
+    printed = follow("team-catalog")
+    assert "The check found problems." in printed
+    assert "1288 objects in the pin" in printed
+    assert "The copy is whole" in printed and "drive-0013" in printed
+    assert "night-rain" in (tmp_path / "team/chat.log").read_text()
+
+
+def test_a_shared_server(follow):
+    printed = follow("shared-server")
+    assert "Billing was refused." in printed and "The old key was refused." in printed
+    assert re.search(r"^3 +orders-total +Total +States.QueryEvaluationError", printed, re.M)
+    assert re.findall(r"^\d+$", printed, re.M) == ["35", "40"]
+    assert re.search(r"key:billing-app +RedriveExecution .* refused", printed)
+
+
 def test_every_guide_is_followed_here():
     followed = re.findall(r'follow\("([\w-]+)"\)', Path(__file__).read_text())
     assert set(followed) == {guide.stem for guide in GUIDES.iterdir()}
