@@ -52,6 +52,7 @@ mod tasks;
 mod test_state;
 mod token;
 pub mod triggers;
+mod underway;
 mod waiting;
 
 pub use documents::Documents;
@@ -65,3 +66,4 @@ pub use tasks::{
     AttemptId, CallLog, Caller, ItemStream, Items, Journal, Reply, Resume, Slots, Task, Tasks,
 };
 pub use test_state::StateTester;
+pub use underway::{Callbacks, Underway};

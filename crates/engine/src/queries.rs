@@ -141,7 +141,11 @@ pub(crate) fn find_map_run(db: &mut Session, arn: &str) -> Result<MapRunRow> {
     db.map_run_named(arn)?.ok_or_else(|| no_map_run(arn))
 }
 
-fn describe_map_run(db: &mut Session, run: MapRunRow, parent: &Entry) -> Result<MapRunDetail> {
+pub(crate) fn describe_map_run(
+    db: &mut Session,
+    run: MapRunRow,
+    parent: &Entry,
+) -> Result<MapRunDetail> {
     let plan: MapPlan = record::skim(&db.map_run_plan(run.id)?.unwrap_or_default())?;
     let progress: Progress = record::skim(&run.progress)?;
     let pending = progress.total.unwrap_or(0).saturating_sub(progress.cursor.taken);

@@ -11,7 +11,7 @@ use dandori_engine::{Code, Engine, Error, ExecutionDetail, Result, Start, StateT
 use http::request::Parts;
 use tokio_util::task::TaskTracker;
 
-use crate::{Owned, auth, rest};
+use crate::{LatestCheck, Owned, auth, rest};
 
 /// What is the same for every request.
 pub struct Shared {
@@ -20,6 +20,7 @@ pub struct Shared {
     pub services: Arc<dyn Services>,
     pub owned: Owned,
     pub employ: rest::workers::Employ,
+    pub latest_check: LatestCheck,
     /// Work that only its request would resume, and that a shutdown therefore waits for. Closed
     /// once the server begins to stop.
     pub in_flight: TaskTracker,

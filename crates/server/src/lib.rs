@@ -37,6 +37,7 @@ mod wakes;
 
 pub use self::access::{Access, Locks};
 pub use self::app::{App, Shared};
+pub use self::console::LatestCheck;
 pub use self::deploy::Owned;
 pub use self::listener::{Server, StartError};
 pub use self::settings::{ExtraKey, Settings, Tls};

@@ -16,7 +16,8 @@ fn commit(store: &Store, change: impl FnOnce(&mut Changes)) {
 }
 
 fn contract(store: &Store) {
-    for part in [listings, state, later_writes_win, attempts, documents, audit, cluster] {
+    for part in [listings, state, later_writes_win, attempts, callbacks, documents, audit, cluster]
+    {
         part(store);
     }
     let mut changes = Changes::default();
@@ -187,6 +188,7 @@ fn attempts(store: &Store) {
         ticket: Ticket(ticket),
         queue: Some(queue.into()),
         record: Vec::new(),
+        callback_of: None,
     };
     let held = AttemptRow { holder: Some(NodeId(400)), queue: None, ..queued(3, 0, "") };
     let rows = [queued(1, 9, "q"), queued(2, 8, "q"), held, queued(4, 1, "qq"), queued(5, 1, "r")];
@@ -203,6 +205,26 @@ fn attempts(store: &Store) {
     drop(db);
     commit(store, |changes| changes.delete_attempt(execution, AttemptKey(3)));
     assert_eq!(store.read().unwrap().attempts_of(execution).unwrap().len(), 4);
+}
+
+fn callbacks(store: &Store) {
+    let waiting = |execution, machine: &str| AttemptRow {
+        execution: ExecutionId(execution),
+        attempt: AttemptKey(1),
+        stage: Stage::Submitted,
+        holder: None,
+        ticket: Ticket(0),
+        queue: None,
+        record: Vec::new(),
+        callback_of: Some(machine.into()),
+    };
+    assert!(store.read().unwrap().machines_with_callbacks().unwrap().is_empty());
+    let rows = [waiting(901, "b"), waiting(902, "a"), waiting(903, "b"), waiting(904, "b")];
+    commit(store, |changes| rows.iter().for_each(|row| changes.put_attempt(row.clone())));
+    let mut db = store.read().unwrap();
+    assert_eq!(db.machines_with_callbacks().unwrap(), ["b", "a"]);
+    assert_eq!(db.callbacks("b", 2).unwrap(), [rows[0].clone(), rows[2].clone()]);
+    assert_eq!([2, 9].map(|most| db.count_callbacks("b", most).unwrap()), [2, 3]);
 }
 
 fn documents(store: &Store) {

@@ -1,42 +1,151 @@
-//! All workflows, with how their latest runs went.
+//! The front page: what needs attention, and all workflows with how their latest runs went.
 
 use dandori_engine::ExecutionSummary;
 use dandori_engine::registry::Machine;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::Attention;
 use crate::glyph::Glyph;
 use crate::link::{self, Address};
 use crate::page::{Page, Section, Viewer};
-use crate::{format, listing, parts};
+use crate::parts::Tone;
+use crate::{controls, format, listing, parts};
 
 /// How many workflows a page shows.
 pub const PAGE_ROWS: usize = 50;
 /// How many runs of each.
 pub const RECENT_RUNS: usize = 20;
 
-/// Which workflows to list.
+/// What the front page is asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListQuery {
-    /// Part of their names, in any case.
+    /// Part of the workflows' names, in any case.
     pub search: Option<String>,
+    /// Only the workflows with failures, those with the most first.
+    #[serde(default)]
+    pub failing: bool,
     pub offset: Option<usize>,
+    period: Option<Period>,
+    /// Longer lists in the cards.
+    #[serde(default)]
+    pub(super) more: bool,
 }
 
-/// A page of the `matched` machines, each with its latest executions, newest first.
+/// How far back failures count.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub enum Period {
+    #[serde(rename = "1h")]
+    Hour,
+    #[default]
+    #[serde(rename = "24h")]
+    Day,
+    #[serde(rename = "7d")]
+    Week,
+}
+
+/// A workflow's row.
+pub struct Row {
+    pub machine: Machine,
+    /// How many of its executions failed in the period.
+    pub failed: u64,
+    /// Its latest executions, newest first.
+    pub runs: Vec<ExecutionSummary>,
+}
+
+impl ListQuery {
+    pub fn period(&self) -> Period {
+        self.period.unwrap_or_default()
+    }
+
+    /// How many rows a card has.
+    pub fn card_rows(&self) -> usize {
+        if self.more { 50 } else { 6 }
+    }
+
+    /// How many of one workflow's waiting tasks are listed.
+    pub fn waiting_tasks(&self) -> usize {
+        if self.more { 20 } else { 2 }
+    }
+}
+
+impl Period {
+    pub fn millis(self) -> i64 {
+        [1, 24, 7 * 24][self as usize] * 3_600_000
+    }
+
+    pub(super) fn words(self) -> &'static str {
+        ["the last hour", "the last 24 hours", "the last 7 days"][self as usize]
+    }
+}
+
+/// The front page, with some `rows` of the `matched` machines. Only the first page has the cards.
 pub fn list(
     viewer: Viewer,
     query: &ListQuery,
-    machines: &[(Machine, Vec<ExecutionSummary>)],
+    attention: &Attention,
+    rows: &[Row],
     matched: usize,
 ) -> Page {
     let here = Address::new(link::WORKFLOWS, query);
-    let create = html! { @if viewer.is_admin { a.button.primary href=(link::EDITOR) { (Glyph::Plus) "New workflow" } } };
-    let head = html! { th { "Name" } th { "Type" } th { "Recent runs" } th { "Last run" } th.number { "Started" } th.number { "Duration" } };
+    let periods =
+        controls::choices([("1h", "Last hour"), ("", "Last 24 hours"), ("7d", "Last 7 days")]);
+    let actions = html! {
+        form action=(here.path) data-instant {
+            (here.without(&["period", "offset"]).hidden())
+            select name="period" aria-label="Count the failures of" { (here.options("period", periods)) }
+            noscript { button { "Show" } }
+        }
+        @if viewer.is_admin { a.button.primary href=(link::EDITOR) { (Glyph::Plus) "New workflow" } }
+    };
+    let is_filtered = query.search.is_some() || query.failing;
+    let unfiltered = here.without(&["search", "failing", "offset"]);
+    let body = html! {
+        (parts::heading(&[], "Workflows", attention.verdict(&viewer, query.period()), actions))
+        #attention .stack { @if here.offset() == 0 { (attention.cards(&viewer, &here, query)) } }
+        @if matched > 0 || is_filtered {
+            form #filters .filters action=(here.path) data-instant {
+                (unfiltered.hidden())
+                (here.search("Search", "search", "Part of a name"))
+                (here.tick("Only with failures", "failing"))
+                noscript { button { "Filter" } }
+            }
+        }
+        section #listing .card {
+            @if !rows.is_empty() {
+                (table(&viewer, query.period(), rows))
+                @if matched > rows.len() { (pager(&here, rows.len(), matched)) }
+            } @else if matched > 0 {
+                (parts::empty("There are not that many workflows", html! { a.button href=(here.without(&["offset"]).href()) { "Go to the first page" } }))
+            } @else if is_filtered {
+                (parts::empty("No workflow matches", html! { a.button href=(unfiltered.href()) { "Clear the search" } }))
+            } @else {
+                (parts::empty("No workflows yet", html! {
+                    @if viewer.is_admin {
+                        p { "Write one here with New workflow, send one with any AWS client, or deploy a file:" }
+                        pre.code { "dandori deploy workflow.asl.yaml" }
+                    } @else {
+                        p { "They will be listed here once an administrator has deployed them." }
+                    }
+                }))
+            }
+        }
+    };
+    Page::new(Section::Workflows, "Workflows", body).live(true)
+}
+
+fn table(viewer: &Viewer, period: Period, rows: &[Row]) -> Markup {
+    let head = html! { th { "Name" } th { "Failures" } th { "Type" } th { "Recent runs" } th { "Last run" } th.number { "Started" } th.number { "Duration" } };
     let rows = html! {
-        @for (machine, runs) in machines {
+        @for Row { machine, failed, runs } in rows {
             tr {
                 td.long { a href=(link::workflow(&machine.arn)) { (machine.name) } @if machine.deleting { " " span.badge.warn { "Deleting" } } }
+                td { @if *failed > 0 {
+                    a href=(link::to(link::FAILURES, &json!({"machine": machine.name, "ended_since": period}))) {
+                        (parts::badge(Tone::Bad, html! { (format::count(*failed)) " failed" }))
+                    }
+                } }
                 td.soft { (super::kind(machine.express)) }
                 td { (outcomes(runs)) }
                 @if let Some(last) = runs.first() {
@@ -47,29 +156,15 @@ pub fn list(
             }
         }
     };
-    let body = html! {
-        (parts::heading(&[], "Workflows", html! {}, create))
-        @if matched > 0 || query.search.is_some() {
-            form #filters .filters action=(here.path) data-instant { (here.search("Search", "search", "Part of a name")) }
-        }
-        section #listing .card {
-            @if matched > 0 {
-                (parts::table("Workflows", head, rows))
-                @if matched > machines.len() {
-                    @let more = here.offset().saturating_add(machines.len()) < matched;
-                    (parts::pager(format::counted(matched as u64, "workflow"), here.neighbours(PAGE_ROWS, more)))
-                }
-            } @else if query.search.is_some() {
-                (parts::empty("No workflow matches", html! { a.button href=(link::WORKFLOWS) { "Clear the search" } }))
-            } @else {
-                (parts::empty("No workflows yet", html! {
-                    p { "Write one here with New workflow, send one with any AWS client, or deploy a file:" }
-                    pre.code { "dandori deploy workflow.asl.yaml" }
-                }))
-            }
-        }
+    parts::table("Workflows", head, rows)
+}
+
+fn pager(here: &Address, shown: usize, matched: usize) -> Markup {
+    let (first, last) = (here.offset() + 1, here.offset() + shown);
+    let range = html! {
+        (format::count(first as u64)) " to " (format::count(last as u64)) " of " (format::counted(matched as u64, "workflow"))
     };
-    Page::new(Section::Workflows, "Workflows", body).live(true)
+    parts::pager(range, here.neighbours(PAGE_ROWS, last < matched))
 }
 
 /// A bar for each run, oldest on the left: the colour is its status and the height its duration.

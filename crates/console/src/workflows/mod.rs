@@ -1,11 +1,13 @@
 //! The pages of state machines.
 
+mod attention;
 pub mod editor;
 mod list;
 mod machine;
 pub mod trial;
 
-pub use self::list::{ListQuery, PAGE_ROWS, RECENT_RUNS, list};
+pub use self::attention::{Attention, CatalogHealth};
+pub use self::list::{ListQuery, PAGE_ROWS, RECENT_RUNS, Row, list};
 pub use self::machine::{MachineQuery, Tab, TabContent, machine};
 
 fn kind(express: bool) -> &'static str {

@@ -156,6 +156,7 @@ impl Parts {
                 services: Arc::new(Models::new(config.aws.models.clone())),
                 owned: Default::default(),
                 employ: workers::employer(router.clone(), engine.clone()),
+                latest_check: Default::default(),
                 in_flight: TaskTracker::new(),
             },
         );

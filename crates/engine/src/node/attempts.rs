@@ -96,8 +96,8 @@ impl Node {
             self.free_slot(open.ticket);
         }
         let changes = &mut self.turn.changes;
-        let row = open
-            .row(execution, live.known.encode(changes, execution, &open.outgoing, &open.unknown));
+        let record = live.known.encode(changes, execution, &open.outgoing, &open.unknown);
+        let row = open.row(&live.entry.row, record);
         if let Some(queue) = &row.queue {
             self.memory.queues.insert(queue, row.place());
         }

@@ -94,7 +94,11 @@ impl Node {
         };
         let remains = Remains {
             cause: cause.to_owned(),
-            attempts: live.attempts.values().map(|open| open.row(id, Vec::new())).collect(),
+            attempts: live
+                .attempts
+                .values()
+                .map(|open| open.row(&live.entry.row, Vec::new()))
+                .collect(),
             timer: live.timer,
             map_runs: Vec::new(),
             children: live.attempts.values().filter_map(|open| open.child).collect(),

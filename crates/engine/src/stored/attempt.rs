@@ -2,7 +2,7 @@
 
 use dandori_asl::{Pattern, Payload};
 use dandori_interpreter::{Attempt, Call, Timestamp};
-use dandori_store::{AttemptKey, AttemptRow, ExecutionId, NodeId, Stage, Ticket};
+use dandori_store::{AttemptKey, AttemptRow, ExecutionId, ExecutionRow, NodeId, Stage, Ticket};
 
 use super::Unknown;
 use crate::JobStatus;
@@ -36,10 +36,22 @@ pub(crate) struct OpenAttempt {
 }
 
 impl OpenAttempt {
-    pub(crate) fn row(&self, execution: ExecutionId, record: Vec<u8>) -> AttemptRow {
+    pub(crate) fn row(&self, execution: &ExecutionRow, record: Vec<u8>) -> AttemptRow {
         let Self { stage, holder, ticket, .. } = *self;
         let (attempt, queue) = (attempt_key(self.outgoing.call.attempt), self.queue.clone());
-        AttemptRow { execution, attempt, stage, holder, ticket, queue, record }
+        let has_token = self.outgoing.call.resource.pattern() == Pattern::WaitForTaskToken;
+        let is_call_over = holder.is_none() && queue.is_none();
+        let callback_of = (has_token && is_call_over).then(|| execution.machine.clone());
+        AttemptRow {
+            execution: execution.id,
+            attempt,
+            stage,
+            holder,
+            ticket,
+            queue,
+            record,
+            callback_of,
+        }
     }
 }
 

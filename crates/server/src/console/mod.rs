@@ -5,6 +5,7 @@ mod catalog;
 mod editor;
 mod executions;
 mod extract;
+mod front_page;
 mod guard;
 mod jobs;
 mod map_runs;
@@ -21,12 +22,13 @@ use axum::routing::{get, post};
 use dandori_console::{assets, link};
 
 use self::catalog::actions;
+pub use self::front_page::LatestCheck;
 pub(crate) use self::guard::explain;
 
 /// Requests arrive here already authenticated.
 pub(crate) fn router() -> Router {
     let pages = Router::new()
-        .route(link::WORKFLOWS, get(workflows::list))
+        .route(link::WORKFLOWS, get(front_page::show))
         .route(link::WORKFLOW, get(workflows::show))
         .route(link::START, post(workflows::start))
         .route(link::EDITOR, get(editor::open).post(editor::save))

@@ -1,7 +1,7 @@
 //! The pages of state machines.
 
 use dandori_console::link;
-use dandori_console::workflows::{self as pages, ListQuery, MachineQuery, Tab, TabContent};
+use dandori_console::workflows::{self as pages, MachineQuery, Tab, TabContent};
 use dandori_engine::registry::{MachineArn, Qualifier, Weight};
 use dandori_engine::{PageRequest, Scope, Start};
 use serde::Deserialize;
@@ -12,23 +12,8 @@ use super::reply::{self, Reply};
 use crate::App;
 
 /// As many machines, or versions of one, as AWS allows.
-const EVERY: PageRequest = PageRequest { size: Some(100_000), cursor: None };
+pub(super) const EVERY: PageRequest = PageRequest { size: Some(100_000), cursor: None };
 const LATEST_RUNS: usize = 5;
-
-pub(super) async fn list(app: App, Who(viewer): Who, Fields(query): Fields<ListQuery>) -> Reply {
-    let mut machines = app.engine.machines(EVERY).await?.items;
-    let search = query.search.as_deref().unwrap_or_default().trim().to_lowercase();
-    machines.retain(|machine| machine.name.to_lowercase().contains(&search));
-    let matched = machines.len();
-    let mut rows = Vec::new();
-    for machine in machines.into_iter().skip(query.offset.unwrap_or(0)).take(pages::PAGE_ROWS) {
-        let runs =
-            executions::latest(&app, Scope::Machine(machine.arn.clone()), None, pages::RECENT_RUNS)
-                .await?;
-        rows.push((machine, runs.items));
-    }
-    reply::show(pages::list(viewer, &query, &rows, matched))
-}
 
 pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<MachineQuery>) -> Reply {
     let engine = &app.engine;

@@ -29,3 +29,11 @@ CREATE TABLE audit (
     PRIMARY KEY (kind, at, serial)
 ) WITHOUT ROWID;
 CREATE INDEX audit_by_execution ON audit (execution) WHERE execution <> 0;
+
+-- An attempt that waits for its task token to be answered names its machine here. Of those that an
+-- earlier schema stored, any is taken to wait so unless a node or a child is working on it.
+ALTER TABLE attempts ADD COLUMN callback_of TEXT NOT NULL DEFAULT '';
+UPDATE attempts SET callback_of = coalesce((SELECT machine FROM executions WHERE number = execution), '')
+    WHERE stage IN (0, 2) AND holder = 0 AND queue = ''
+    AND NOT EXISTS (SELECT number FROM executions WHERE parent <> 0 AND parent = execution AND status = 0);
+CREATE INDEX attempts_by_callback ON attempts (callback_of, execution, attempt) WHERE callback_of <> '';

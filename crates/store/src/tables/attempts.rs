@@ -10,13 +10,16 @@ use crate::{
 pub(super) const ATTEMPTS: Table = Table {
     name: "attempts",
     put: &Insert {
-        into: "attempts (execution, attempt, stage, holder, ticket, queue, record)",
+        into: "attempts (execution, attempt, stage, holder, ticket, queue, record, callback_of)",
         on_conflict: "(execution, attempt) DO UPDATE SET stage = excluded.stage,
             holder = excluded.holder, ticket = excluded.ticket, queue = excluded.queue,
-            record = excluded.record",
+            record = excluded.record, callback_of = excluded.callback_of",
     },
     delete: "DELETE FROM attempts WHERE execution = ?1 AND attempt = ?2",
 };
+
+pub(super) const SELECT: &str =
+    "SELECT execution, attempt, stage, holder, ticket, queue, record, callback_of FROM attempts";
 
 /// An open attempt.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +34,8 @@ pub struct AttemptRow {
     /// The queue in which it waits for a slot or a worker.
     pub queue: Option<String>,
     pub record: Vec<u8>,
+    /// Its execution's machine, if it waits for its task token to be answered.
+    pub callback_of: Option<String>,
 }
 
 /// An attempt's place in its queue.
@@ -62,6 +67,7 @@ impl AttemptRow {
             ticket: row.next()?,
             queue: row.next()?,
             record: row.next()?,
+            callback_of: row.next().unwrap_or_default(),
         })
     }
 
@@ -78,17 +84,16 @@ impl Queued {
 }
 
 pub(super) fn attempts_of(execution: ExecutionId) -> Query {
-    let sql = "SELECT execution, attempt, stage, holder, ticket, queue, record FROM attempts
-               WHERE execution = ?1 ORDER BY attempt";
-    Query::new(sql, values![execution])
+    Query::new(format!("{SELECT} WHERE execution = ?1 ORDER BY attempt"), values![execution])
 }
 
 impl Changes {
     /// Adds or replaces an attempt.
     pub fn put_attempt(&mut self, row: AttemptRow) {
-        let AttemptRow { execution, attempt, stage, holder, ticket, queue, record } = row;
-        let queue = queue.unwrap_or_default();
-        let row = values![execution, attempt, stage, holder, ticket, queue, record];
+        let AttemptRow { execution, attempt, stage, holder, ticket, queue, record, callback_of } =
+            row;
+        let (queue, callback_of) = (queue.unwrap_or_default(), callback_of.unwrap_or_default());
+        let row = values![execution, attempt, stage, holder, ticket, queue, record, callback_of];
         self.put(ATTEMPTS, (execution.0, attempt.0), row);
     }
 
@@ -110,8 +115,7 @@ impl Session {
         execution: ExecutionId,
         key: AttemptKey,
     ) -> Result<Option<AttemptRow>> {
-        let sql = "SELECT execution, attempt, stage, holder, ticket, queue, record FROM attempts
-                   WHERE execution = ?1 AND attempt = ?2";
+        let sql = format!("{SELECT} WHERE execution = ?1 AND attempt = ?2");
         self.one(sql, values![execution, key], AttemptRow::read)
     }
 

@@ -3,6 +3,7 @@
 
 mod attempts;
 mod audit;
+mod callbacks;
 mod documents;
 mod executions;
 mod failures;
