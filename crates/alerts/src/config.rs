@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use dandori_engine::Status;
+use dandori_engine::access::Patterns;
 use dandori_tasks::Secret;
 use serde::Deserialize;
 
@@ -17,8 +18,9 @@ pub struct NotificationConfig {
     pub(crate) name: Option<String>,
     #[serde(default = "default_occasions")]
     pub(crate) on: Vec<Occasion>,
-    /// Patterns of names. By default, all.
-    pub(crate) machines: Option<Vec<String>>,
+    #[serde(default)]
+    pub(crate) machines: Patterns,
+    /// Globs, which unlike those for machines may hold a slash. By default, all.
     pub(crate) datasets: Option<Vec<String>>,
     #[serde(default)]
     pub(crate) headers: BTreeMap<String, Secret>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use dandori_engine::Status;
+use dandori_engine::access::Patterns;
 use dandori_engine::registry::valid_name;
 use dandori_tasks::{ConfigError, Secret};
 use globset::{Glob, GlobSet};
@@ -41,7 +42,7 @@ pub(crate) enum Target {
 #[derive(Debug)]
 struct Interest {
     occasions: Vec<Occasion>,
-    machines: Option<GlobSet>,
+    machines: Patterns,
     datasets: Option<GlobSet>,
 }
 
@@ -110,7 +111,7 @@ impl Receiver {
     }
 
     pub fn wants_execution(&self, machine: &str, status: Status) -> bool {
-        self.interests_in(Occasion::End(status)).any(|it| admits(&it.machines, machine))
+        self.interests_in(Occasion::End(status)).any(|it| it.machines.matches(machine))
     }
 
     pub fn wants_findings(&self) -> bool {
@@ -120,7 +121,9 @@ impl Receiver {
     /// A finding with no dataset concerns all those of its source, so everyone wants it.
     pub fn wants_finding(&self, dataset: Option<&str>) -> bool {
         let mut interests = self.interests_in(Occasion::Findings);
-        interests.any(|it| dataset.is_none_or(|dataset| admits(&it.datasets, dataset)))
+        interests.any(|it| {
+            it.datasets.as_ref().zip(dataset).is_none_or(|(globs, name)| globs.is_match(name))
+        })
     }
 
     fn interests_in(&self, occasion: Occasion) -> impl Iterator<Item = &Interest> {
@@ -130,30 +133,26 @@ impl Receiver {
 
 impl Interest {
     fn new(config: &NotificationConfig) -> Result<Self, String> {
-        if config.on.is_empty() {
-            return Err("`on` is empty, so nothing would be sent".to_owned());
+        let lists = [config.machines.texts(), config.datasets.clone()];
+        if config.on.is_empty() || lists.iter().flatten().any(Vec::is_empty) {
+            return Err(
+                "an empty list would match nothing; leave it out for the default".to_owned()
+            );
         }
         if config.datasets.is_some() && !config.on.contains(&Occasion::Findings) {
             return Err("`datasets` applies only if `on` has \"findings\"".to_owned());
         }
         Ok(Self {
             occasions: config.on.clone(),
-            machines: config.machines.as_deref().map(|it| patterns("machines", it)).transpose()?,
-            datasets: config.datasets.as_deref().map(|it| patterns("datasets", it)).transpose()?,
+            machines: config.machines.clone(),
+            datasets: config.datasets.as_deref().map(globs).transpose()?,
         })
     }
 }
 
-fn patterns(key: &str, texts: &[String]) -> Result<GlobSet, String> {
-    if texts.is_empty() {
-        return Err(format!("`{key}` is empty; leave it out to mean all"));
-    }
+fn globs(texts: &[String]) -> Result<GlobSet, String> {
     let globs: Result<Vec<_>, _> = texts.iter().map(|text| Glob::new(text)).collect();
-    globs.and_then(GlobSet::new).map_err(|error| format!("`{key}`: {error}"))
-}
-
-fn admits(patterns: &Option<GlobSet>, name: &str) -> bool {
-    patterns.as_ref().is_none_or(|patterns| patterns.is_match(name))
+    globs.and_then(GlobSet::new).map_err(|error| format!("`datasets`: {error}"))
 }
 
 /// A name for a webhook that gives nothing of its URL away.
@@ -199,7 +198,7 @@ mod tests {
             (json!([{}]), "exactly one of"),
             (json!([{"url": "chat.test/hidden"}]), "https://"),
             (json!([{"machine": "a", "machines": []}]), "leave it out"),
-            (json!([{"machine": "a", "machines": ["[x"]}]), "`machines`"),
+            (json!([{"machine": "a", "on": ["findings"], "datasets": ["[x"]}]), "`datasets`"),
             (json!([{"machine": "a", "datasets": ["e2e"]}]), "findings"),
             (json!([{"machine": "a"}, {"machine": "b", "name": "a"}]), "number 2"),
         ] {
