@@ -2,9 +2,10 @@
 
     python -m bench [--write | --against BINARY] [TABLE | TABLE.CASE]...
 
-$DANDORI_BIN is the binary. Reports are generated once, into $DANDORI_REPORTS, and peers are
-installed in target/bench. The table `largest` runs only when named, since its reports take 20 GB.
-So does `sync`, which needs conda-forge's minio-server, s5cmd and rclone on the PATH.
+$DANDORI_BIN is the binary, and $DANDORI_RELEASED is that of 0.1.0, which two targets are measured
+against. Reports are generated once, into $DANDORI_REPORTS, and peers are installed in target/bench.
+The table `largest` runs only when named, since its reports take 20 GB. So does `sync`,
+which needs conda-forge's minio-server, s5cmd and rclone on the PATH.
 """
 
 import argparse
@@ -26,15 +27,17 @@ from . import (
     neighbours,
     peers,
     sync,
+    targets,
     throughput,
     workers,
     workflows,
 )
-from .program import ROOT, Program
+from .program import ROOT, using
 from .table import Case, Rows, Table, line
 
 PAGE = ROOT / "docs/performance.md"
 USUAL = {
+    "targets": targets.TABLE,
     "peers": peers.TABLE,
     "postgres": peers.POSTGRES,
     "throughput": throughput.TABLE,
@@ -56,14 +59,12 @@ TABLES = USUAL | {"largest": limits.LARGEST, "sync": sync.TABLE}
 
 def rows_of(binary: Path, case: Case) -> Rows:
     """The case as another binary runs it. That one may be unable to."""
-    own, Program.binary = Program.binary, binary
     try:
-        for work, *cells in case():
-            yield [f"{work} (other binary)", *cells]
+        with using(binary):
+            for work, *cells in case():
+                yield [f"{work} (other binary)", *cells]
     except (OSError, RuntimeError) as error:
         print(f"{binary} failed at {case.__name__}: {error}", file=sys.stderr)
-    finally:
-        Program.binary = own
 
 
 def lines(table: Table, only: str, other: Path | None) -> Iterator[str]:
@@ -71,7 +72,7 @@ def lines(table: Table, only: str, other: Path | None) -> Iterator[str]:
     for case in table.cases:
         if only in ("", case.__name__):
             yield from map(line, case())
-            yield from map(line, rows_of(other.resolve(), case) if other else [])
+            yield from map(line, rows_of(other, case) if other else [])
 
 
 def measure(table: Table, only: str, other: Path | None) -> str:

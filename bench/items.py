@@ -22,12 +22,17 @@ FILES_PER_FOLDER = 500
 PARTS = 20
 
 
+def near(folder: Path) -> Server:
+    """A server to which the folder is a bucket."""
+    return Server(config=f"[buckets]\n{BUCKET} = {json.dumps(str(folder))}")
+
+
 def near_and_far(folder: Path, time: Callable[[Server], dict[str, float]]) -> dict[str, Times]:
-    with Server(config=f"[buckets]\n{BUCKET} = {json.dumps(str(folder))}") as server:
-        near = time(server)
+    with near(folder) as server:
+        local = time(server)
     with slow_s3.serving(folder) as url, Server(s3=url) as server:
         far = time(server)
-    return {work: [near[work], far[work]] for work in near}
+    return {work: [local[work], far[work]] for work in local}
 
 
 def reading(server: Server, source: Json, items: int) -> float:

@@ -48,18 +48,19 @@ def on_restate(workload: str, clients: int = CLIENTS) -> tuple[str, Outcome]:
     return f"Restate `{workload}`", Outcome(**restate.measure(workload, clients))
 
 
-def our_steps(*flags: str, clients: int = CLIENTS) -> Outcome:
+def our_steps(*flags: str, clients: int = CLIENTS, waits: bool = False) -> Outcome:
     with Server(*flags) as server:
-        return time_for_race(chain_load(server, clients))
+        load = chain_load(server, clients)
+        return time_for_race(waiting(load) if waits else load)
 
 
-def our_tasks(*flags: str) -> Outcome:
+def our_tasks(*flags: str, waits: bool = False) -> Outcome:
     with Server(*flags) as server, tasks_load(server) as load:
-        return time_for_race(load)
+        return time_for_race(waiting(load) if waits else load)
 
 
 def steps() -> Rows:
-    yield rates("Ten Pass states, 64 clients", our_steps(), *on_restate("chain_batched"))
+    yield rates("Ten Pass states, polling", our_steps(), *on_restate("chain_batched"))
 
 
 def latency() -> Rows:
@@ -70,7 +71,7 @@ def latency() -> Rows:
 
 
 def tasks() -> Rows:
-    yield rates("Three activity tasks, 64 clients", our_tasks(), *on_restate("tasks"))
+    yield rates("Three activities, polling", our_tasks(), *on_restate("tasks"))
     yield rates("The same", our_tasks(), *on_restate("tasks_queued"))
 
 

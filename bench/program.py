@@ -4,7 +4,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -67,3 +68,13 @@ class Program:
         # A child of Python would inherit Python's own peak.
         self.meter = ["time", "--format=%M", "--output=peak"]
         return seconds(lambda: work(self)), int((self.folder / "peak").read_text()) >> 10
+
+
+@contextmanager
+def using(binary: Path) -> Iterator[None]:
+    """Within the block, programs and servers are this other binary."""
+    own, Program.binary = Program.binary, binary.resolve()
+    try:
+        yield
+    finally:
+        Program.binary = own

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from .load import Load, Outcome
 from .machines import CALL, ECHO, PASS, chain, distributed_state
+from .program import Json
 from .server import Server
 from .table import Rows, Table, duration, per_second
 
@@ -40,8 +41,12 @@ def fan_out(load: Load) -> Outcome:
     return run(CHILDREN)
 
 
+def machine_load(server: Server, definition: Json, clients: int = CLIENTS) -> Load:
+    return closed_loop(Load("execute", server.address, server.create(definition)), clients)
+
+
 def chain_load(server: Server, clients: int = CLIENTS) -> Load:
-    return closed_loop(Load("execute", server.address, server.create(chain(*[PASS] * 10))), clients)
+    return machine_load(server, chain(*[PASS] * 10), clients)
 
 
 @contextmanager
