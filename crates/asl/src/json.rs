@@ -7,6 +7,8 @@ use serde_json::{Number, Value};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
+use crate::measure::Measure;
+
 /// Integers below this magnitude are exact in a double.
 pub(crate) const EXACT_DOUBLES: f64 = 9_007_199_254_740_992.0;
 /// The deepest nesting that `serde_json` reads back.
@@ -89,13 +91,7 @@ pub(crate) fn type_name(value: &Value) -> &'static str {
 
 /// Roughly the memory that a copy takes, in bytes.
 pub(crate) fn weight(value: &Value) -> usize {
-    let contents = match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + weight(value)).sum(),
-        _ => 0,
-    };
-    size_of::<Value>() + contents
+    Measure::of(value).weight
 }
 
 /// The work of comparing a value with another, which goes through text many bytes at a time.

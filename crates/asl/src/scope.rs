@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell};
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-use crate::{Edition, EvalError, Path, Payload, json};
+use crate::{Data, Document, Edition, EvalError, Path, Payload, json};
 
 /// How much work one field, or all the rules of one Choice, may take. The unit is a byte copied or
 /// scanned, so the same data always gives the same verdict. Far above any payload's limit, it
@@ -24,12 +24,12 @@ pub trait Environment {
     fn context(&self, with_input: bool) -> Value;
 
     /// `Execution.Input` of the context object, if it can be read without building that.
-    fn execution_input(&self) -> Option<&Value> {
+    fn execution_input(&self) -> Option<Document<'_>> {
         None
     }
 
     /// A variable's value as it was when the state was entered.
-    fn variable(&self, name: &str) -> Option<&Value>;
+    fn variable(&self, name: &str) -> Option<Document<'_>>;
 
     /// The time, for `$now` and `$millis`.
     fn now(&self) -> DateTime<Utc>;
@@ -48,10 +48,9 @@ pub trait Environment {
 
 /// The data that one field of a state evaluates against, and its allowance of work. Cheap to make.
 pub struct Scope<'a> {
-    pub(crate) input: &'a Value,
-    pub(crate) input_text: Option<&'a str>,
-    pub(crate) result: Option<&'a Value>,
-    pub(crate) error_output: Option<&'a Value>,
+    pub(crate) input: Document<'a>,
+    pub(crate) result: Option<Document<'a>>,
+    pub(crate) error_output: Option<Document<'a>>,
     pub(crate) environment: &'a dyn Environment,
     contexts: [OnceCell<Value>; 2],
     spent: Cell<usize>,
@@ -59,32 +58,19 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     /// `input` is `$` in JSONPath and `$states.input` in JSONata.
-    pub fn new(input: &'a Value, environment: &'a dyn Environment) -> Self {
+    pub fn new(input: impl Into<Document<'a>>, environment: &'a dyn Environment) -> Self {
         let (contexts, spent) = Default::default();
-        Self {
-            input,
-            input_text: None,
-            result: None,
-            error_output: None,
-            environment,
-            contexts,
-            spent,
-        }
-    }
-
-    /// The same, for an input whose text a cause can quote as it was sent.
-    pub fn of_payload(input: &'a Payload, environment: &'a dyn Environment) -> Self {
-        Self { input_text: Some(input.text()), ..Self::new(input.value(), environment) }
+        Self { input: input.into(), result: None, error_output: None, environment, contexts, spent }
     }
 
     /// Adds `$states.result`.
-    pub fn with_result(self, result: &'a Value) -> Self {
-        Self { result: Some(result), ..self }
+    pub fn with_result(self, result: impl Into<Document<'a>>) -> Self {
+        Self { result: Some(result.into()), ..self }
     }
 
     /// Adds `$states.errorOutput`.
-    pub fn with_error_output(self, error_output: &'a Value) -> Self {
-        Self { error_output: Some(error_output), ..self }
+    pub fn with_error_output(self, error_output: impl Into<Document<'a>>) -> Self {
+        Self { error_output: Some(error_output.into()), ..self }
     }
 
     /// The context object, with at least what lies at and below these leading fields.
@@ -113,11 +99,7 @@ impl<'a> Scope<'a> {
         if self.afford(bytes) {
             return Ok(());
         }
-        Err(EvalError {
-            error: crate::DATA_LIMIT_EXCEEDED,
-            message: "The field's value exceeds the maximum number of bytes service limit.".into(),
-            location: None,
-        })
+        Err(too_much_data())
     }
 
     /// Pays for a search or a comparison that `path` is about to make.
@@ -129,6 +111,25 @@ impl<'a> Scope<'a> {
     pub(crate) fn copy(&self, value: &Value) -> Result<Value, EvalError> {
         self.spend(json::weight(value))?;
         Ok(value.clone())
+    }
+
+    /// Sharing is no work, but takes from the allowance, since a later step may make the copy.
+    pub(crate) fn share(&self, payload: Payload) -> Result<Data, EvalError> {
+        let spent = self.spent.get().saturating_add(payload.measure().weight);
+        if spent > ALLOWANCE {
+            return Err(too_much_data());
+        }
+        self.spent.set(spent);
+        Ok(Data::Shared(payload))
+    }
+}
+
+#[cold]
+fn too_much_data() -> EvalError {
+    EvalError {
+        error: crate::DATA_LIMIT_EXCEEDED,
+        message: "The field's value exceeds the maximum number of bytes service limit.".into(),
+        location: None,
     }
 }
 

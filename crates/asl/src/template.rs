@@ -1,6 +1,7 @@
 //! The fields of a state that compute values, in either query language.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -9,7 +10,7 @@ use crate::intrinsic::Intrinsic;
 use crate::jsonata::Expression;
 use crate::path::{Absence, Miss, Reason};
 use crate::place::Place;
-use crate::{Edition, EvalError, Path, Scope, json};
+use crate::{Data, Edition, EvalError, Path, Payload, Scope, json, pieces};
 
 /// JSON with expressions inside: a payload template, or a JSONata field.
 #[derive(Debug)]
@@ -25,8 +26,8 @@ pub(crate) enum Node {
 
 impl Template {
     /// The template with each expression replaced by its value.
-    pub fn evaluate(&self, scope: &Scope) -> Result<Value, EvalError> {
-        self.0.evaluate(scope)
+    pub fn render(&self, scope: &Scope) -> Result<Data, EvalError> {
+        self.0.render(scope)
     }
 
     /// The value, if the template holds no expression.
@@ -76,20 +77,44 @@ impl Node {
         }
     }
 
-    fn evaluate(&self, scope: &Scope) -> Result<Value, EvalError> {
+    fn render(&self, scope: &Scope) -> Result<Data, EvalError> {
         match self {
-            Self::Constant(value) => Ok(value.clone()),
-            Self::Computed(computed) => computed.evaluate(scope),
-            Self::Array(items) => items.iter().map(|item| item.evaluate(scope)).collect(),
-            Self::Object(fields) => {
-                let mut object = Map::with_capacity(fields.len());
-                for (key, node) in fields {
-                    object.insert(key.clone(), node.evaluate(scope)?);
-                }
-                Ok(object.into())
+            Self::Constant(value) => Ok(Data::Built(value.clone())),
+            Self::Computed(computed) => computed.render(scope),
+            Self::Array(items) => {
+                let items = items.iter().map(|item| Ok(item.render(scope)?.into_value()));
+                items.collect::<Result<Value, EvalError>>().map(Data::Built)
             }
+            Self::Object(fields) => render_object(fields, scope),
         }
     }
+}
+
+/// An object with a shared field is in pieces.
+fn render_object(fields: &[(String, Node)], scope: &Scope) -> Result<Data, EvalError> {
+    let mut object = Map::with_capacity(fields.len());
+    let mut shared: BTreeMap<&str, Payload> = BTreeMap::new();
+    for (key, node) in fields {
+        // A repeated key keeps its first place and its last value.
+        let value = match node.render(scope)? {
+            Data::Built(value) => {
+                shared.remove(key.as_str());
+                value
+            }
+            Data::Shared(payload) => {
+                shared.insert(key, payload);
+                Value::Null
+            }
+        };
+        object.insert(key.clone(), value);
+    }
+    if shared.is_empty() {
+        return Ok(Data::Built(object.into()));
+    }
+    Ok(Data::Shared(pieces::assemble(object.into_iter().map(|(key, value)| {
+        let data = shared.remove(key.as_str()).map_or(Data::Built(value), Data::Shared);
+        (key, data)
+    }))))
 }
 
 /// An `Assign` field.
@@ -98,8 +123,8 @@ pub struct Assign(pub(crate) Vec<(Arc<str>, Node)>);
 
 impl Assign {
     /// Every new value, each computed from the old ones.
-    pub fn evaluate(&self, scope: &Scope) -> Result<Vec<(Arc<str>, Value)>, EvalError> {
-        self.0.iter().map(|(name, node)| Ok((name.clone(), node.evaluate(scope)?))).collect()
+    pub fn render(&self, scope: &Scope) -> Result<Vec<(Arc<str>, Data)>, EvalError> {
+        self.0.iter().map(|(name, node)| Ok((name.clone(), node.render(scope)?))).collect()
     }
 
     /// The variables that it sets.
@@ -165,6 +190,19 @@ impl Computed {
                 scope.spend(json::weight(&value))?;
                 Ok(value)
             }
+        }
+    }
+
+    /// The same, sharing a large value where it only passes through.
+    fn render(&self, scope: &Scope) -> Result<Data, EvalError> {
+        let shared = match &self.formula {
+            Formula::Path(path) => path.shareable(scope).cloned(),
+            Formula::Intrinsic(intrinsic) => intrinsic.shareable(scope),
+            Formula::Jsonata(expression) => expression.shareable(scope),
+        };
+        match shared {
+            Some(payload) => scope.share(payload),
+            None => self.evaluate(scope).map(Data::Built),
         }
     }
 
@@ -239,19 +277,19 @@ pub enum PathFilter {
 
 impl PathFilter {
     /// The part of the scope's input that passes.
-    pub fn apply<'a>(&self, scope: &'a Scope<'_>) -> Result<Cow<'a, Value>, EvalError> {
+    pub fn apply(&self, scope: &Scope) -> Result<Data, EvalError> {
         match self {
-            Self::Whole => Ok(Cow::Borrowed(scope.input)),
-            Self::Discard => Ok(Cow::Owned(Map::new().into())),
-            Self::Path(path) => path.select(scope),
+            Self::Whole => Ok(scope.input.to_data()),
+            Self::Discard => Ok(Data::Built(Map::new().into())),
+            Self::Path(path) => match path.shareable(scope) {
+                Some(payload) => Ok(payload.into()),
+                None => Ok(Data::Built(path.select(scope)?.into_owned())),
+            },
         }
     }
 
     /// The same for `ItemsPath`, which is a reference path and fails as one.
-    pub fn apply_as_reference<'a>(
-        &self,
-        scope: &'a Scope<'_>,
-    ) -> Result<Cow<'a, Value>, EvalError> {
+    pub fn apply_as_reference(&self, scope: &Scope) -> Result<Data, EvalError> {
         self.apply(scope).map_err(|error| match self {
             Self::Path(path) if scope.environment.edition() != Edition::First => {
                 path.conflict(scope).unwrap_or(error)
@@ -274,25 +312,14 @@ pub enum ResultPath {
 
 impl ResultPath {
     /// Combines the state's raw input with its result.
-    pub fn apply(
-        &self,
-        mut input: Value,
-        result: Value,
-        edition: Edition,
-    ) -> Result<Value, EvalError> {
+    pub fn apply(&self, input: Data, result: Data, edition: Edition) -> Result<Data, EvalError> {
         match self {
             Self::Replace => Ok(result),
             Self::Discard => Ok(input),
-            Self::At(path) => match path.place(&mut input) {
-                Ok(place) => {
-                    *place = result;
-                    Ok(input)
-                }
-                Err(conflict) if edition == Edition::First => {
-                    Err(EvalError { error: "States.ResultPathMatchFailure", ..conflict })
-                }
-                Err(conflict) => Err(conflict),
-            },
+            Self::At(path) => path.put(input, result).map_err(|conflict| match edition {
+                Edition::First => EvalError { error: "States.ResultPathMatchFailure", ..conflict },
+                _ => conflict,
+            }),
         }
     }
 }

@@ -19,6 +19,8 @@ impl Engine {
                 return entry.detail(self.now(), self.options());
             }
             let watch = Request::Execution(entry.id(), Order::Watch);
+            // Its input may be large, and the wait long.
+            drop(entry);
             let answer = tokio::select! {
                 biased;
                 answer = shared.ask(|responder| Command::Request(watch, responder)) => answer,

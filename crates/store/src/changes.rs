@@ -75,13 +75,18 @@ impl Changes {
         self.deleted.push((table, keys));
     }
 
+    /// Counts a row whose texts and records have this size.
+    pub(crate) fn count_bytes(&mut self, bytes: usize) {
+        self.bytes += ROW_BYTES + bytes;
+    }
+
     pub(crate) fn count(&mut self, row: &[Value]) {
         let size = |value: &Value| match value {
             Value::Int(_) => 0,
             Value::Text(text) => text.len(),
             Value::Bytes(bytes) => bytes.len(),
         };
-        self.bytes += ROW_BYTES + row.iter().map(size).sum::<usize>();
+        self.count_bytes(row.iter().map(size).sum());
     }
 
     pub(crate) fn put(&mut self, table: Table, key: Key, row: Vec<Value>) {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use self::functions::{FUNCTIONS, Function};
 use crate::cursor::{Cursor, Parsed};
 use crate::path::{Reason, embedded_path};
-use crate::{EvalError, Path, Scope, SyntaxError, json};
+use crate::{Data, EvalError, Path, Payload, Scope, SyntaxError, json, pieces};
 
 /// AWS's limit on calls within calls.
 const MAX_NESTING: usize = 10;
@@ -63,7 +63,32 @@ impl Intrinsic {
         self.invoke(&self.call, scope)
     }
 
+    /// What [`Intrinsic::evaluate`] would give, if that is a large object with some fields changed.
+    pub fn shareable(&self, scope: &Scope) -> Option<Payload> {
+        let (
+            "States.JsonMerge",
+            [Argument::Path(base), changes, Argument::Literal(Value::Bool(false))],
+        ) = (self.call.function.name, &self.call.arguments[..])
+        else {
+            return None;
+        };
+        let pieces = base.shareable(scope)?.pieces()?;
+        let changes = self.argument(changes, scope).ok()?;
+        let changes = changes.as_object()?.iter();
+        Some(pieces::change(
+            pieces,
+            changes.map(|(key, it)| (key.clone(), Data::Built(it.clone()))),
+        ))
+    }
+
     fn invoke(&self, call: &Call, scope: &Scope) -> Result<Value, EvalError> {
+        // A large array, such as a batch's items, has been counted already and need not be parsed.
+        if let ("States.ArrayLength", [Argument::Path(path)]) =
+            (call.function.name, &call.arguments[..])
+            && let Some(length) = path.shareable(scope).and_then(|array| array.measure().length)
+        {
+            return Ok(length.into());
+        }
         let arguments = call.arguments.iter().map(|argument| self.argument(argument, scope));
         let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
         let arguments: Vec<&Value> = arguments.iter().map(|argument| &**argument).collect();

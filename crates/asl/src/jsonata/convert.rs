@@ -10,12 +10,12 @@ use serde_json::{Map, Number, Value};
 use super::NoValue;
 use super::reads::Part;
 use super::wording::TOO_LARGE;
-use crate::{Edition, json};
+use crate::{Document, Edition, Piece, json};
 
 /// What any value weighs, besides its text and its contents.
 pub(super) const BYTES_PER_VALUE: usize = 32;
 /// Values share their parts, so one that is small in memory can be vast when it is written out.
-const MAX_RESULT_BYTES: usize = 16 << 20;
+pub(super) const MAX_RESULT_BYTES: usize = 16 << 20;
 
 /// Converts the inputs and the result of one evaluation.
 #[derive(Serialize, Deserialize)]
@@ -31,27 +31,40 @@ impl Converter {
         Self { edition, long_integers: RefCell::default() }
     }
 
-    /// Converts the `part` of a value that is read, or all of it.
-    pub fn to_library(&self, value: &Value, part: Option<&Part>) -> JValue {
-        match (value, part) {
-            (Value::Null, _) => JValue::Null,
-            (Value::Bool(boolean), _) => JValue::Bool(*boolean),
-            (Value::Number(number), _) => self.number_to_library(number),
-            (Value::String(text), _) => JValue::string(text.as_str()),
-            (Value::Array(items), _) => {
-                JValue::array(items.iter().map(|item| self.to_library(item, part)).collect())
+    /// Converts the `part` of a document that is read, or all of it.
+    pub fn to_library(&self, document: Document<'_>, part: Option<&Part>) -> JValue {
+        if let Some(pieces) = document.pieces() {
+            return self.object_to_library(document, pieces.iter().flat_map(Piece::fields), part);
+        }
+        match document.value() {
+            Value::Null => JValue::Null,
+            Value::Bool(boolean) => JValue::Bool(*boolean),
+            Value::Number(number) => self.number_to_library(number),
+            Value::String(text) => JValue::string(text.as_str()),
+            Value::Array(items) => {
+                JValue::array(items.iter().map(|item| self.to_library(item.into(), part)).collect())
             }
-            (Value::Object(fields), Some(part)) if !part.whole => {
-                let read = part.fields.iter().filter_map(|(name, part)| {
-                    Some((name.clone(), self.to_library(fields.get(name)?, Some(part))))
-                });
-                JValue::object(read.collect())
-            }
-            (Value::Object(fields), _) => {
-                let all = fields.iter().map(|(name, it)| (name.clone(), self.to_library(it, None)));
-                JValue::object(all.collect())
+            Value::Object(fields) => {
+                let fields = fields.iter().map(|(name, value)| (name.as_str(), value.into()));
+                self.object_to_library(document, fields, part)
             }
         }
+    }
+
+    fn object_to_library<'a>(
+        &self,
+        object: Document<'a>,
+        fields: impl Iterator<Item = (&'a str, Document<'a>)>,
+        part: Option<&Part>,
+    ) -> JValue {
+        let Some(part) = part.filter(|part| !part.whole) else {
+            let all = fields.map(|(name, field)| (name.to_owned(), self.to_library(field, None)));
+            return JValue::object(all.collect());
+        };
+        let read = part.fields.iter().filter_map(|(name, part)| {
+            Some((name.clone(), self.to_library(object.field(name)?, Some(part))))
+        });
+        JValue::object(read.collect())
     }
 
     fn number_to_library(&self, number: &Number) -> JValue {

@@ -83,6 +83,10 @@ pub(super) fn as_written<'a>(name: &'a str, arguments: &'a [AstNode]) -> (&'a st
     }
 }
 
+pub(super) fn are_needed(reads: &Reads) -> bool {
+    reads.has_range || CORRECTIONS.iter().any(|(name, _)| reads.mentions(name))
+}
+
 /// Adds the corrections that the expression mentions.
 pub(super) fn register(
     evaluator: &mut Evaluator,

@@ -52,6 +52,10 @@ pub(super) fn needs_seed(reads: &Reads) -> bool {
     ["random", "shuffle", "uuid"].into_iter().any(|name| reads.mentions(name))
 }
 
+pub(super) fn are_needed(reads: &Reads) -> bool {
+    FUNCTIONS.iter().any(|(name, _)| reads.mentions(name))
+}
+
 /// Adds the functions that the expression mentions.
 pub(super) fn register(
     evaluator: &mut Evaluator,
@@ -149,7 +153,7 @@ impl Host {
         if self.edition != Edition::First && json::repeats_a_key(text, &value) {
             return Err(error("D3137: Invalid JSON: an object has the same key twice"));
         }
-        Ok(self.converter.to_library(&value, None))
+        Ok(self.converter.to_library((&value).into(), None))
     }
 
     fn random(&self, arguments: &[JValue]) -> HostFnResult {

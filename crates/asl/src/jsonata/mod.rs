@@ -8,6 +8,7 @@ mod convert;
 mod corrections;
 mod cost;
 mod functions;
+mod merge;
 mod program;
 mod reads;
 pub mod sandbox;
@@ -23,9 +24,10 @@ use serde_json::Value;
 
 use self::convert::Converter;
 pub(crate) use self::cost::MAX_WORK;
+use self::merge::Merge;
 use self::program::{Inputs, Program};
 pub(crate) use self::wording::syntax_error;
-use crate::Scope;
+use crate::{Payload, Scope};
 
 /// The bound on an expression's work is for the worst case, which real data is far from.
 const PESSIMISM: f64 = 8.0;
@@ -49,6 +51,9 @@ pub(crate) enum NoValue {
 pub(crate) struct Expression {
     text: Box<str>,
     program: Box<Program>,
+    merge: Option<Box<Merge>>,
+    /// A bound on its work for any tiny data, which saves finding one each time.
+    tiny_work: f64,
 }
 
 /// The expression inside `{% … %}`, if `text` is one.
@@ -58,7 +63,14 @@ pub(crate) fn unwrap(text: &str) -> Option<&str> {
 
 impl Expression {
     pub fn parse(text: &str) -> Result<Self, String> {
-        Ok(Self { text: text.into(), program: Box::new(Program::parse(text)?) })
+        let expression = Self::parse_alone(text)?;
+        Ok(Self { merge: Merge::of(text, &expression.program).map(Box::new), ..expression })
+    }
+
+    fn parse_alone(text: &str) -> Result<Self, String> {
+        let program = Box::new(Program::parse(text)?);
+        let expression = Self { text: text.into(), program, merge: None, tiny_work: f64::INFINITY };
+        Ok(Self { tiny_work: cost::for_tiny_data(&expression), ..expression })
     }
 
     pub fn text(&self) -> &str {
@@ -89,10 +101,19 @@ impl Expression {
         cost::for_ordinary_data(self)
     }
 
+    /// What [`Expression::evaluate`] would give, if that is large and need not be copied.
+    pub fn shareable(&self, scope: &Scope) -> Option<Payload> {
+        if let Some(merge) = &self.merge {
+            return merge.evaluate(scope);
+        }
+        let (root, fields) = reads::root_of(self.program.reads.plain_path.as_deref()?, scope)?;
+        root.shareable_at(fields.iter().map(String::as_str)).cloned()
+    }
+
     pub fn evaluate(&self, scope: &Scope) -> Result<Value, NoValue> {
         let (reads, environment) = (&self.program.reads, scope.environment);
-        if let Some(value) = reads.look_up(scope) {
-            return Ok(value.clone());
+        if let Some(found) = reads.look_up(scope) {
+            return Ok(found.to_data().into_value());
         }
         let converter = Converter::new(environment.edition());
         let inputs = Inputs {
@@ -100,7 +121,7 @@ impl Expression {
             converter,
             edition: environment.edition(),
             now_millis: environment.now().timestamp_millis(),
-            seed: if functions::needs_seed(reads) { environment.random() } else { 0 },
+            seed: if self.program.needs_seed { environment.random() } else { 0 },
         };
         let work = cost::for_data(self, &inputs.variables);
         if work > MAX_WORK

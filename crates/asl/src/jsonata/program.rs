@@ -24,6 +24,9 @@ const MAX_SEQUENCE_LENGTH: usize = 850_000;
 pub(super) struct Program {
     pub tree: AstNode,
     pub reads: Reads,
+    pub needs_seed: bool,
+    /// Whether it mentions any function that is ours, and not the library's.
+    needs_host: bool,
 }
 
 /// All that an evaluation depends on besides its expression.
@@ -44,7 +47,8 @@ impl Program {
             jsonata_core::parser::parse(text).map_err(|error| error.display_message())?;
         let reads = Reads::of(&mut tree);
         corrections::redirect_calls(&mut tree, &reads);
-        Ok(Self { tree, reads })
+        let needs_host = functions::are_needed(&reads) || corrections::are_needed(&reads);
+        Ok(Self { tree, needs_seed: functions::needs_seed(&reads), needs_host, reads })
     }
 
     /// `data` is the value of `$` at the top level, which a workflow never has.
@@ -63,8 +67,10 @@ impl Program {
         let mut evaluator = Evaluator::with_options(context, options);
         let host = Rc::new(functions::Host::new(converter, edition, now_millis, seed));
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            functions::register(&mut evaluator, &self.reads, &host)?;
-            corrections::register(&mut evaluator, &self.reads, &host)?;
+            if self.needs_host {
+                functions::register(&mut evaluator, &self.reads, &host)?;
+                corrections::register(&mut evaluator, &self.reads, &host)?;
+            }
             evaluator.evaluate(&self.tree, data)
         }));
         match outcome {

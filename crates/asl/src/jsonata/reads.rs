@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jsonata_core::ast::{AstNode, BinaryOp, PathStep, Stage};
 use jsonata_core::value::JValue;
-use serde_json::Value;
 
 use super::convert::Converter;
 use super::{functions, tree};
-use crate::Scope;
 use crate::scope::EXECUTION_INPUT;
+use crate::{Document, Scope};
 
 const STATES: &str = "states";
 const MEMBERS: [&str; 4] = ["input", "context", "result", "errorOutput"];
@@ -169,22 +168,9 @@ impl Reads {
     }
 
     /// The value of a plain path that passes through objects only.
-    pub fn look_up<'a>(&self, scope: &'a Scope) -> Option<&'a Value> {
-        let (root, fields) = match self.plain_path.as_deref()? {
-            [states, context, first, second, fields @ ..]
-                if [states, context] == [STATES, "context"]
-                    && [first, second] == EXECUTION_INPUT
-                    && let Some(input) = scope.environment.execution_input() =>
-            {
-                (input, fields)
-            }
-            [states, name, fields @ ..] if states == STATES => {
-                (member(scope, name, fields.iter().map(String::as_str))?, fields)
-            }
-            [name, fields @ ..] => (scope.environment.variable(name)?, fields),
-            [] => return None,
-        };
-        fields.iter().try_fold(root, |value, field| value.as_object()?.get(field))
+    pub fn look_up<'a>(&self, scope: &'a Scope) -> Option<Document<'a>> {
+        let (root, fields) = root_of(self.plain_path.as_deref()?, scope)?;
+        fields.iter().try_fold(root, |document, name| document.field(name))
     }
 
     /// `$states` and the workflow's variables, as far as they are read.
@@ -202,6 +188,27 @@ impl Reads {
     }
 }
 
+/// The document that a plain path reads, and the fields that it takes from there.
+pub(super) fn root_of<'a, 'p>(
+    path: &'p [String],
+    scope: &'a Scope,
+) -> Option<(Document<'a>, &'p [String])> {
+    Some(match path {
+        [states, context, first, second, fields @ ..]
+            if [states, context] == [STATES, "context"]
+                && [first, second] == EXECUTION_INPUT
+                && let Some(input) = scope.environment.execution_input() =>
+        {
+            (input, fields)
+        }
+        [states, name, fields @ ..] if states == STATES => {
+            (member(scope, name, fields.iter().map(String::as_str))?, fields)
+        }
+        [name, fields @ ..] => (scope.environment.variable(name)?, fields),
+        [] => return None,
+    })
+}
+
 fn top_level(name: &str) -> String {
     format!("Reference to '{name}' at the top level is not supported.")
 }
@@ -210,10 +217,10 @@ fn member<'a, 'f>(
     scope: &'a Scope,
     name: &str,
     fields: impl IntoIterator<Item = &'f str>,
-) -> Option<&'a Value> {
+) -> Option<Document<'a>> {
     match name {
         "input" => Some(scope.input),
-        "context" => Some(scope.context_at(fields)),
+        "context" => Some(scope.context_at(fields).into()),
         "result" => scope.result,
         "errorOutput" => scope.error_output,
         _ => None,
@@ -246,7 +253,7 @@ fn context(scope: &Scope, part: &Part, converter: &Converter) -> Option<JValue> 
     if part.whole || of_execution.is_some_and(|part| part.whole) {
         return None;
     }
-    let mut context = converter.to_library(scope.context_at(["State"]), Some(part));
+    let mut context = converter.to_library(scope.context_at(["State"]).into(), Some(part));
     if let Some(part) = of_execution.and_then(|part| part.fields.get(input)) {
         let value = converter.to_library(scope.environment.execution_input()?, Some(part));
         context

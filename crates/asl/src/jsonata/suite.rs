@@ -27,7 +27,7 @@ const EXCEPTIONS: &[(&str, &str)] = &[
 
 fn check(case: &Value, datasets: &Value) -> Result<(), String> {
     let converter = Converter::new(Edition::Current);
-    let convert = |value| converter.to_library(value, None);
+    let convert = |value: &Value| converter.to_library(value.into(), None);
     let data = case.get("data").or_else(|| datasets.get(case["dataset"].as_str()?));
     let data = data.map_or(JValue::Undefined, convert);
     let bindings = case["bindings"].as_object().into_iter().flatten();

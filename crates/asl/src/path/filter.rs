@@ -186,7 +186,8 @@ fn lookup<'a>(
     selector: &Selector<'a, '_, '_>,
 ) -> Result<Option<Cow<'a, Value>>, EvalError> {
     selector.pay(path.text.len())?;
-    match selector.select(path, if path.root == Root::Current { item } else { selector.root }) {
+    let start = if path.root == Root::Current { item } else { selector.root.value() };
+    match selector.select_from(path, 0, start) {
         Ok(value) => Ok(Some(value)),
         Err(Miss::Absent(_)) => Ok(None),
         Err(Miss::Failed(error)) => Err(error),

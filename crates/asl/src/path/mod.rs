@@ -9,6 +9,7 @@ mod select;
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
@@ -18,7 +19,9 @@ pub(crate) use self::parse::{embedded_path, is_variable_name};
 use self::select::Selector;
 use crate::cursor::Cursor;
 use crate::scope::EXECUTION_INPUT;
-use crate::{Edition, EvalError, Scope, SyntaxError};
+use crate::{Data, Document, Edition, EvalError, Payload, Scope, SyntaxError, pieces};
+
+static NO_FIELDS: LazyLock<Value> = LazyLock::new(|| Map::new().into());
 
 /// A compiled path. Displays as it was written.
 #[derive(Debug)]
@@ -71,7 +74,7 @@ impl Path {
 
     /// What a `ResultPath` of this path has put into `document`.
     pub fn take_from(&self, mut document: Value) -> Option<Value> {
-        self.place(&mut document).ok().map(Value::take)
+        self.place(&self.steps, &mut document).ok().map(Value::take)
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -93,64 +96,81 @@ impl Path {
         if self.has_function() && !is_first_edition {
             return Err(Miss::absent("AWS has no functions in paths"));
         }
-        if let (Root::Context, [Step::Field(first), Step::Field(second), ..]) =
-            (&self.root, &self.steps[..])
-            && [first, second] == EXECUTION_INPUT
-            && let Some(input) = scope.environment.execution_input()
-            && !self.steps.iter().any(|step| matches!(step, Step::Filter(_)))
-        {
-            return Selector { scope, whole: self, root: input }.select_from(
-                self,
-                EXECUTION_INPUT.len(),
-                input,
-            );
-        }
-        let root = self.document(scope).ok_or_else(|| {
+        let (root, mut taken) = self.origin(scope).ok_or_else(|| {
             let name = self.variable().unwrap_or_default();
             Miss::absent(format!("The variable '{name}' has not been assigned"))
         })?;
-        // Anywhere later in a path, a slice of what is no array just matches nothing.
-        if matches!(self.steps[..], [Step::Slice(..), ..]) && !root.is_array() && !is_first_edition
-        {
-            return Err(Miss::at_step(&self.steps, 0, root));
+        // Going straight to the right piece of a large object saves putting it together.
+        let mut start = root;
+        while let (Some(_), Some(Step::Field(name))) = (start.pieces(), self.steps.get(taken)) {
+            (start, taken) = match start.field(name) {
+                Some(field) => (field, taken + 1),
+                None => (Document::Value(&NO_FIELDS), taken),
+            };
         }
-        Selector { scope, whole: self, root }.select(self, root)
+        let start = start.value();
+        // Anywhere later in a path, a slice of what is no array just matches nothing.
+        if matches!(self.steps[..], [Step::Slice(..), ..]) && !start.is_array() && !is_first_edition
+        {
+            return Err(Miss::at_step(&self.steps, 0, start));
+        }
+        Selector { scope, whole: self, root }.select_from(self, taken, start)
+    }
+
+    /// What [`Path::find`] would give, if that is large and need not be copied.
+    pub(crate) fn shareable<'a>(&self, scope: &'a Scope<'_>) -> Option<&'a Payload> {
+        let (root, taken) = self.origin(scope).filter(|_| self.is_only_fields())?;
+        root.shareable_at(self.leading_fields().skip(taken)).filter(|_| !self.has_function())
+    }
+
+    fn is_only_fields(&self) -> bool {
+        self.leading_fields().count() == self.steps.len()
+    }
+
+    fn leading_fields(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().map_while(|step| match step {
+            Step::Field(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Where a search begins, and how many steps that saves: the execution's input can be read
+    /// without the context object.
+    fn origin<'a>(&self, scope: &'a Scope<'_>) -> Option<(Document<'a>, usize)> {
+        if self.root == Root::Context
+            && self.leading_fields().take(EXECUTION_INPUT.len()).eq(EXECUTION_INPUT)
+            && !self.steps.iter().any(|step| matches!(step, Step::Filter(_)))
+            && let Some(input) = scope.environment.execution_input()
+        {
+            return Some((input, EXECUTION_INPUT.len()));
+        }
+        Some((self.document(scope)?, 0))
     }
 
     /// The document that the path starts from.
-    fn document<'a>(&self, scope: &'a Scope<'_>) -> Option<&'a Value> {
+    fn document<'a>(&self, scope: &'a Scope<'_>) -> Option<Document<'a>> {
         match &self.root {
             Root::Input | Root::Current => Some(scope.input),
             Root::Variable(name) => scope.environment.variable(name),
-            Root::Context => {
-                let fields = self.steps.iter().map_while(|step| match step {
-                    Step::Field(name) => Some(name.as_str()),
-                    _ => None,
-                });
-                Some(scope.context_at(fields))
-            }
+            Root::Context => Some(scope.context_at(self.leading_fields()).into()),
         }
     }
 
     /// That document for a cause to quote: the input keeps the spacing that it was sent with.
     pub(crate) fn quote_document<'a>(&self, scope: &'a Scope<'_>) -> Cow<'a, str> {
-        match (self.document(scope).filter(|_| self.root != Root::Input), scope.input_text) {
-            (None, Some(text)) => text.into(),
-            (document, _) => document.unwrap_or(scope.input).to_string().into(),
+        match self.document(scope).filter(|_| self.root != Root::Input) {
+            Some(document) => document.value().to_string().into(),
+            None => scope.input.text(),
         }
     }
 
     /// The failure of a path of fields alone, if one of them is not there.
     pub(crate) fn conflict(&self, scope: &Scope<'_>) -> Option<EvalError> {
-        let fields = self.steps.iter().map(|step| match step {
-            Step::Field(name) => Some(name),
-            _ => None,
-        });
-        let mut value = self.document(scope)?;
-        for name in fields.collect::<Option<Vec<_>>>()? {
-            match value.get(name) {
-                Some(inner) => value = inner,
-                None => return Some(step_conflict(name, value)),
+        let mut document = self.document(scope).filter(|_| self.is_only_fields())?;
+        for name in self.leading_fields() {
+            match document.field(name) {
+                Some(inner) => document = inner,
+                None => return Some(step_conflict(name, document.value())),
             }
         }
         None
@@ -184,10 +204,32 @@ impl Path {
         self.root == Root::Input && self.function.is_none() && self.steps.iter().all(single)
     }
 
-    /// The place that a writable path names, with any missing objects on the way created.
-    pub(crate) fn place<'a>(&self, document: &'a mut Value) -> Result<&'a mut Value, EvalError> {
-        let mut parent = document;
-        for step in &self.steps {
+    /// The document with `result` in the place that a writable path names.
+    pub(crate) fn put(&self, document: Data, result: Data) -> Result<Data, EvalError> {
+        self.put_at(&self.steps, document, result)
+    }
+
+    fn put_at(&self, steps: &[Step], document: Data, result: Data) -> Result<Data, EvalError> {
+        let whole = Document::from(&document);
+        match (steps, whole.pieces()) {
+            ([], _) => Ok(result),
+            ([Step::Field(name), rest @ ..], Some(pieces)) => {
+                let old = whole.field(name).unwrap_or(Document::Value(&NO_FIELDS));
+                let new = self.put_at(rest, old.to_data(), result)?;
+                Ok(Data::Shared(pieces::change(pieces, [(name.clone(), new)])))
+            }
+            _ => {
+                let mut value = document.into_value();
+                *self.place(steps, &mut value)? = result.into_value();
+                Ok(Data::Built(value))
+            }
+        }
+    }
+
+    /// Where these of its steps lead, with any missing objects on the way created.
+    fn place<'a>(&self, steps: &[Step], start: &'a mut Value) -> Result<&'a mut Value, EvalError> {
+        let mut parent = start;
+        for step in steps {
             let position = match (step, &*parent) {
                 (Step::Index(index), Value::Array(items)) => {
                     select::position(*index, items.len()).filter(|&it| it < items.len())

@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use super::{Function, Miss, Path, Step};
-use crate::{EvalError, Scope, json};
+use crate::{Document, EvalError, Scope, json};
 
 /// What visiting one value takes from the scope's allowance.
 const VISIT_COST: usize = 8;
@@ -13,17 +13,13 @@ pub(super) struct Selector<'a, 's, 'p> {
     /// The outermost path, which a failure names.
     pub whole: &'p Path,
     /// What `$` means inside filters.
-    pub root: &'a Value,
+    pub root: Document<'a>,
 }
 
 impl<'a> Selector<'a, '_, '_> {
     #[inline]
     pub fn pay(&self, units: usize) -> Result<(), EvalError> {
         self.scope.search(self.whole, units)
-    }
-
-    pub fn select(&self, path: &Path, start: &'a Value) -> Result<Cow<'a, Value>, Miss> {
-        self.select_from(path, 0, start)
     }
 
     /// `start` is where the path's first `taken` steps lead.

@@ -1,6 +1,6 @@
 //! Paths, intrinsic functions and Choice rules.
 
-use dandori_asl::{Edition, Path, ResultPath};
+use dandori_asl::{Data, Edition, Path, ResultPath};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -149,7 +149,7 @@ proptest! {
     fn a_result_is_found_where_it_was_put(keys in prop::collection::vec(".{0,6}", 1..6), result: i64) {
         let steps: String = keys.iter().map(|key| format!("['{}']", escape(key, "'\\"))).collect();
         let path = format!("${steps}");
-        let output = ResultPath::At(path.parse::<Path>().unwrap()).apply(json!({}), result.into(), Edition::Current).unwrap();
+        let output = ResultPath::At(path.parse::<Path>().unwrap()).apply(Data::Built(json!({})), Data::Built(result.into()), Edition::Current).unwrap().into_value();
         prop_assert_eq!(try_jsonpath(&path, &output), Some(Ok(result.into())));
     }
 

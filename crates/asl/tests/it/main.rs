@@ -11,6 +11,7 @@ mod intrinsics;
 mod jsonata;
 mod jsonata_cost;
 mod jsonpath;
+mod pieces;
 mod source;
 mod validation;
 
@@ -18,7 +19,7 @@ use std::cell::Cell;
 
 use chrono::{DateTime, Utc};
 use dandori_asl::sandbox::{self, Sandbox, Unanswered};
-use dandori_asl::{Definition, Diagnostic, Edition, Environment, EvalError, Scope};
+use dandori_asl::{Data, Definition, Diagnostic, Document, Edition, Environment, EvalError, Scope};
 use serde_json::{Value, json};
 
 thread_local! {
@@ -66,12 +67,12 @@ impl Environment for World {
         context
     }
 
-    fn execution_input(&self) -> Option<&Value> {
-        Some(&self.input)
+    fn execution_input(&self) -> Option<Document<'_>> {
+        Some((&self.input).into())
     }
 
-    fn variable(&self, name: &str) -> Option<&Value> {
-        self.variables.get(name)
+    fn variable(&self, name: &str) -> Option<Document<'_>> {
+        self.variables.get(name).map(Document::from)
     }
 
     fn now(&self) -> DateTime<Utc> {
@@ -96,7 +97,7 @@ fn try_jsonpath(text: &str, input: &Value) -> Option<Result<Value, EvalError>> {
     let definition =
         compile_state(&json!({"Type": "Pass", "Parameters": {"v.$": text}, "End": true})).ok()?;
     let template = definition.find("A")?.arguments.as_ref()?;
-    Some(template.evaluate(&Scope::new(input, &World::new())).map(|mut object| object["v"].take()))
+    Some(template.render(&Scope::new(input, &World::new())).map(|it| it.into_value()["v"].take()))
 }
 
 /// Evaluates an expression as a state's `Output`.
@@ -104,5 +105,6 @@ fn try_jsonata(text: &str, input: &Value) -> Option<Result<Value, EvalError>> {
     let state =
         json!({"Type": "Succeed", "QueryLanguage": "JSONata", "Output": format!("{{% {text} %}}")});
     let definition = compile_state(&state).ok()?;
-    Some(definition.find("A")?.output.as_ref()?.evaluate(&Scope::new(input, &World::new())))
+    let template = definition.find("A")?.output.as_ref()?;
+    Some(template.render(&Scope::new(input, &World::new())).map(Data::into_value))
 }

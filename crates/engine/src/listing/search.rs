@@ -10,8 +10,8 @@ use regex::bytes::Regex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Place, pattern};
-use crate::stored::Ending;
 use crate::stored::record::{self, Digest, Record};
+use crate::stored::{Ending, Payloads};
 use crate::{Error, Result, Status};
 
 /// How long a page may take before it ends with what it has.
@@ -100,7 +100,21 @@ impl Search {
             && let Some(row) = rows.get(seen)
         {
             (range.reached, seen) = ((row.listed, row.id), seen + 1);
-            if self.is_in_row(row, range.of.1, &mut apart) {
+            let records = [Record::open(&row.origin).ok(), Record::open(&row.ending).ok()];
+            let mut is_found = self.is_in_row(row, &records, range.of.1);
+            if !is_found && records.iter().flatten().any(Record::has_pieces) {
+                // The text may lie across two pieces, so they are put together.
+                let mut payloads = Payloads::default();
+                payloads.fetch(db, [(row.id, &*row.origin), (row.id, &*row.ending)])?;
+                bytes += payloads.bytes();
+                let mut named =
+                    records.iter().flatten().flat_map(|it| payloads.named_in(row.id, it));
+                is_found = named.any(|payload| self.pattern.is_match(payload.text().as_bytes()));
+            } else if !is_found {
+                let digests = records.iter().flatten().flat_map(Record::digests);
+                apart.extend(digests.map(|digest| (range.reached, digest)));
+            }
+            if is_found {
                 found.push(range.reached);
             }
             if apart.len() >= PAYLOADS_AT_ONCE {
@@ -113,10 +127,8 @@ impl Search {
         Ok(has_more)
     }
 
-    /// If the text is not in the row itself, adds the row's large payloads to `apart`. A damaged
-    /// record holds no text.
-    fn is_in_row(&self, row: &Records, status: Status, apart: &mut Vec<(Place, Digest)>) -> bool {
-        let records = [Record::open(&row.origin).ok(), Record::open(&row.ending).ok()];
+    /// Whether the text is in the row itself. A damaged record holds no text.
+    fn is_in_row(&self, row: &Records, records: &[Option<Record<'_>>], status: Status) -> bool {
         let has_it = |text: &str| self.pattern.is_match(text.as_bytes());
         if records.iter().flatten().flat_map(Record::texts).any(has_it) {
             return true;
@@ -130,8 +142,6 @@ impl Search {
         {
             return true;
         }
-        let digests = records.iter().flatten().flat_map(Record::digests);
-        apart.extend(digests.map(|digest| ((row.listed, row.id), digest)));
         false
     }
 

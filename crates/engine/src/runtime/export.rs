@@ -88,7 +88,10 @@ fn page(
     let mut results = Vec::with_capacity(rows.len());
     for row in rows {
         let options = &shared.context.options;
-        let child = Entry::read(db, row, options)?.detail(shared.clock.now(), options)?;
+        let gives_only_output = row.status == Status::Succeeded
+            && matches!(transformation, Transformation::Flatten | Transformation::Compact);
+        let read = if gives_only_output { Entry::read_outcome } else { Entry::read };
+        let child = read(db, row, options)?.detail(shared.clock.now(), options)?;
         match (&child.output, transformation) {
             (Some(output), Transformation::Flatten) if output.value().is_array() => {
                 results

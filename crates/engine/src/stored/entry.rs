@@ -166,6 +166,18 @@ impl Entry {
         Ok(Self::decode(row, &payloads, options))
     }
 
+    /// The same, but a large input reads as null.
+    pub(crate) fn read_outcome(
+        db: &mut Session,
+        row: ExecutionRow,
+        options: &Options,
+    ) -> Result<Self> {
+        let mut payloads = Payloads::default();
+        payloads.fetch(db, [(row.id, row.ending.as_slice())])?;
+        let (origin, ending) = (record::skim(&row.origin), payloads.decode(row.id, &row.ending));
+        Ok(Self::salvage(row, origin, ending, options))
+    }
+
     /// The records whose payloads [`Entry::decode`] needs.
     pub(crate) fn records(row: &ExecutionRow) -> [(ExecutionId, &[u8]); 2] {
         [(row.id, &row.origin), (row.id, &row.ending)]

@@ -18,5 +18,6 @@ pub(crate) use self::entry::{
     ChildOf, Closed, Ending, Entry, HISTORY_FULL, Nesting, Origin, Parent, failure_label,
 };
 pub(crate) use self::mail::{Mail, Refusal, ReturnAddress};
-pub(crate) use self::payloads::{INLINE_BYTES, KnownPayloads, Payloads};
+pub(crate) use self::payloads::{KnownPayloads, Payloads};
 pub(crate) use self::progress::{Cursor, Halt, Progress};
+pub(crate) use self::record::INLINE_BYTES;

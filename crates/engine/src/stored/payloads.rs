@@ -1,18 +1,18 @@
 //! Keeps an execution's large payloads apart from the records that name them, each once.
 
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+
 use dandori_asl::Payload;
 use dandori_store::{Changes, ExecutionId, Session};
 use foldhash::{HashMap, HashSet};
 
 use super::codec::{Stored, Unknown};
-use super::record::{self, Digest, Record};
+use super::record::{self, Digest, INLINE_BYTES, Listed, Record};
 use crate::{Error, Result};
 
-/// Larger payloads are stored apart.
-pub(crate) const INLINE_BYTES: usize = 2048;
-
 /// How many digests an execution in memory remembers. Forgetting one costs only a needless write.
-const KNOWN_DIGESTS: usize = 512;
+const KNOWN_DIGESTS: usize = 4096;
 
 /// The payloads of one execution that are known to be in the store.
 #[derive(Default)]
@@ -30,12 +30,10 @@ impl KnownPayloads {
         if self.0.len() > KNOWN_DIGESTS {
             self.0.clear();
         }
-        record::encode_with(value, unknown, |payload| {
-            let is_large = payload.size() > INLINE_BYTES;
-            if is_large && self.0.insert(*payload.digest()) {
+        record::encode_within(value, unknown, INLINE_BYTES, |payload| {
+            if self.0.insert(*payload.digest()) {
                 changes.put_payload(execution, payload.digest(), payload.text());
             }
-            is_large
         })
     }
 }
@@ -44,6 +42,8 @@ impl KnownPayloads {
 #[derive(Default)]
 pub(crate) struct Payloads {
     found: HashMap<ExecutionId, HashMap<Digest, Payload>>,
+    /// Objects in pieces, by their stored lists, so that the records which name one share it.
+    joined: RefCell<HashMap<(ExecutionId, Vec<u8>), Payload>>,
     bytes: usize,
 }
 
@@ -93,8 +93,22 @@ impl Payloads {
         execution: ExecutionId,
         record: &[u8],
     ) -> Result<(T, Unknown)> {
+        Record::open(record)?.decode_with(|listed| self.payload(execution, listed))
+    }
+
+    /// The payloads that a record names, once they have been fetched, but for damaged ones.
+    pub(crate) fn named_in(&self, execution: ExecutionId, record: &Record<'_>) -> Vec<Payload> {
+        record.listed().iter().filter_map(|listed| self.payload(execution, listed).ok()).collect()
+    }
+
+    fn payload(&self, execution: ExecutionId, listed: &Listed<'_>) -> Result<Payload> {
         let lost = || Error::damaged("a payload is missing or has changed");
-        Record::open(record)?.decode(|digest| self.get(execution, digest).cloned().ok_or_else(lost))
+        let find = |digest: &Digest| self.get(execution, digest).cloned().ok_or_else(lost);
+        let Listed::Pieces { stored, .. } = listed else { return listed.payload(&find) };
+        Ok(match self.joined.borrow_mut().entry((execution, stored.to_vec())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => place.insert(listed.payload(&find)?).clone(),
+        })
     }
 
     /// Fetches one record's payloads and decodes it.

@@ -34,10 +34,9 @@ impl Folder {
 
     /// Adds a byte to a column of the victim's rows, or takes it off again.
     fn spoil(&self, (table, column, key): Place, is_spoilt: bool) {
-        let kind = if column == "body" { "TEXT" } else { "BLOB" };
         let value = match is_spoilt {
-            true => format!("CAST(x'f8' || {column} AS {kind})"),
-            false => format!("CAST(substr(CAST({column} AS BLOB), 2) AS {kind})"),
+            true => format!("CAST(x'f8' || {column} AS BLOB)"),
+            false => format!("CAST(substr(CAST({column} AS BLOB), 2) AS BLOB)"),
         };
         self.execute(&format!("UPDATE {table} SET {column} = {value} WHERE {key} = {VICTIM}"));
     }
@@ -48,7 +47,7 @@ type Place = (&'static str, &'static str, &'static str);
 
 const PLACES: [Place; 5] = [
     ("frames", "record", "execution"),
-    ("payloads", "body", "execution"),
+    ("payloads", "compressed", "execution"),
     ("attempts", "record", "execution"),
     ("executions", "origin", "number"),
     ("executions", "ending", "number"),
@@ -142,9 +141,7 @@ async fn it_can_be_stopped_and_deleted() {
 #[tokio::test]
 async fn a_changed_output_is_never_returned() {
     let (folder, victim) = two_executions(json!({"Type": "Pass"}), large(), 4).await;
-    folder.execute(&format!(
-        "UPDATE payloads SET body = replace(body, 'xx', 'xy') WHERE execution = {VICTIM}"
-    ));
+    folder.execute(&format!("UPDATE payloads SET body = '\"changed\"' WHERE execution = {VICTIM}"));
     let rig = folder.open(0).await;
     assert_eq!(code(rig.engine.describe(&victim).await), "DamagedRecord");
     assert_eq!(code(rig.engine.history(&victim, HistoryQuery::default()).await), "DamagedRecord");

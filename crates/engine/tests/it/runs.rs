@@ -172,7 +172,9 @@ async fn a_large_payload_is_stored_once_and_retention_frees_its_space() {
     let open =
         |options| Rig::open(Store::sqlite(folder.path()).unwrap(), Outside::new(1, 1000), options);
     let rig = open(Options::default());
-    let input = json!("x".repeat(250_000));
+    // It does not compress.
+    let noise = (1..=15_625_u64).map(|n| format!("{:016x}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+    let input = json!(noise.collect::<String>());
     let done = rig.run(vec![call(); 100].into(), input.clone()).await;
     assert_eq!(output(&done), &input);
     rig.engine.shutdown(Duration::ZERO).await;
@@ -184,7 +186,33 @@ async fn a_large_payload_is_stored_once_and_retention_frees_its_space() {
     until(async || rig.engine.describe(&done.summary.arn).await.is_err()).await;
     rig.engine.shutdown(Duration::ZERO).await;
     drop(rig);
-    assert!(folder_size(folder.path()) < size - 250_000);
+    assert!(folder_size(folder.path()) < size - 200_000);
+}
+
+#[tokio::test]
+async fn the_fields_that_states_leave_alone_are_stored_once_and_read_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || {
+        Rig::open(Store::sqlite(folder.path()).unwrap(), Outside::new(1, 1000), Options::default())
+    };
+    let rows = Vec::from_iter((1..=10_000_u64).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+    let input = |n: u64| json!({"deep": {"rows": rows, "at": {"n": n}}, "q\"": null});
+    let parameters = json!({"n.$": "States.MathAdd($.deep.at.n, 1)"});
+    let count = json!({"Type": "Pass", "Parameters": parameters, "ResultPath": "$.deep.at"});
+    let rig = open();
+    let arn = rig.run(vec![count; 50].into(), input(0)).await.summary.arn;
+    rig.engine.shutdown(Duration::ZERO).await;
+    drop(rig);
+    assert!(folder_size(folder.path()) < 1_000_000);
+
+    let rig = open();
+    let (last, halfway) = (input(50).to_string(), input(25).to_string());
+    assert!(rig.wait(&arn).await.output.unwrap().text() == last);
+    let across_pieces =
+        ExecutionQuery { search: Some(r#"],"at":{"n":50}},"#.into()), ..Default::default() };
+    assert_eq!(rig.engine.executions(across_pieces).await.unwrap().items.len(), 1);
+    let events = rig.engine.history(&arn, HistoryQuery::default()).await.unwrap().events;
+    assert!(events[50].to_aws(true)["stateExitedEventDetails"]["output"] == halfway);
 }
 
 #[tokio::test]

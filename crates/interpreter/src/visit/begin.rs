@@ -1,9 +1,9 @@
 //! What each type of state does with its input.
 
-use dandori_asl::{Choice, Fail, Failure, Kind, Map, Pass, Payload, Resource, Scope, Task};
+use dandori_asl::{Choice, Data, Fail, Failure, Kind, Map, Pass, Payload, Resource, Scope, Task};
 use serde_json::Value;
 
-use super::{Data, Exit, MapStart, Visit};
+use super::{Exit, MapStart, Visit};
 use crate::thrown::Thrown;
 
 /// What a state asks for when it begins.
@@ -78,7 +78,7 @@ impl Visit<'_> {
 
     fn choose(&self, choice: &Choice) -> Result<Exit, Thrown> {
         let input = self.shown_input()?;
-        let scope = Scope::new(input.value(), self);
+        let scope = Scope::new(&input, self);
         for (index, rule) in choice.rules.iter().enumerate() {
             if rule.condition.evaluate(&scope).map_err(|error| self.throw(error))? {
                 drop(scope);

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use dandori_asl::{Edition, Environment, Kind, Pattern, Payload};
+use dandori_asl::{Document, Edition, Environment, Kind, Pattern, Payload};
 use serde_json::{Value, json};
 
 use super::Visit;
@@ -129,12 +129,12 @@ impl Environment for Visit<'_> {
         context
     }
 
-    fn execution_input(&self) -> Option<&Value> {
-        self.inspector.is_none().then(|| self.identity.input.value())
+    fn execution_input(&self) -> Option<Document<'_>> {
+        self.inspector.is_none().then_some(Document::Payload(&self.identity.input))
     }
 
-    fn variable(&self, name: &str) -> Option<&Value> {
-        self.scopes.find(name).map(Payload::value)
+    fn variable(&self, name: &str) -> Option<Document<'_>> {
+        self.scopes.find(name).map(Document::Payload)
     }
 
     fn now(&self) -> DateTime<Utc> {

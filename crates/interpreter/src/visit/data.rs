@@ -1,11 +1,6 @@
 //! Data between the steps of a state, and the limits that it meets when it is kept.
 
-use std::borrow::Cow;
-
-use dandori_asl::{
-    Environment, MAX_DEPTH, PathFilter, Payload, Scope, Template, data_limit_exceeded,
-};
-use serde_json::Value;
+use dandori_asl::{Data, MAX_DEPTH, PathFilter, Payload, Scope, Template, data_limit_exceeded};
 
 use super::Visit;
 use crate::thrown::{Origin, Thrown};
@@ -14,60 +9,14 @@ use crate::thrown::{Origin, Thrown};
 /// or `ResultPath` may yet make them fit.
 const JOIN_SLACK_BYTES: usize = 16 << 20;
 
-/// A document that no step has touched stays shared text, and one that a step built is written out
-/// only if it is kept.
-#[derive(Clone)]
-pub(crate) enum Data {
-    Shared(Payload),
-    Built(Value),
-}
-
-impl Data {
-    pub fn value(&self) -> &Value {
-        match self {
-            Self::Shared(payload) => payload.value(),
-            Self::Built(value) => value,
-        }
-    }
-
-    pub fn into_value(self) -> Value {
-        match self {
-            Self::Shared(payload) => payload.value().clone(),
-            Self::Built(value) => value,
-        }
-    }
-
-    /// A scope in which this is `$` or `$states.input`.
-    pub fn scope<'a>(&'a self, environment: &'a dyn Environment) -> Scope<'a> {
-        match self {
-            Self::Shared(payload) => Scope::of_payload(payload, environment),
-            Self::Built(value) => Scope::new(value, environment),
-        }
-    }
-
-    pub fn text(&self) -> Cow<'_, str> {
-        match self {
-            Self::Shared(payload) => payload.text().into(),
-            Self::Built(value) => value.to_string().into(),
-        }
-    }
-}
-
-impl From<&Payload> for Data {
-    fn from(payload: &Payload) -> Self {
-        Self::Shared(payload.clone())
-    }
-}
-
 impl Visit<'_> {
     /// Applies `InputPath` or `OutputPath`.
     pub(super) fn filter(&self, filter: &PathFilter, data: Data) -> Result<Data, Thrown> {
         if matches!(filter, PathFilter::Whole) {
             return Ok(data);
         }
-        let scope = data.scope(self);
-        let selected = filter.apply(&scope).map_err(|error| self.throw(error))?;
-        Ok(Data::Built(selected.into_owned()))
+        let scope = Scope::new(&data, self);
+        filter.apply(&scope).map_err(|error| self.throw(error))
     }
 
     /// Evaluates a template in which `input` is `$` or `$states.input`.
@@ -75,8 +24,7 @@ impl Visit<'_> {
         if template.is_input() {
             return Ok(input.clone());
         }
-        let value = template.evaluate(&input.scope(self));
-        value.map(Data::Built).map_err(|error| self.throw(error))
+        template.render(&Scope::new(input, self)).map_err(|error| self.throw(error))
     }
 
     /// The input after `InputPath`.
@@ -86,11 +34,7 @@ impl Visit<'_> {
 
     /// Makes data a payload, whatever its size.
     pub(super) fn keep(&self, data: Data) -> Result<Payload, Thrown> {
-        match data {
-            Data::Shared(payload) => Ok(payload),
-            Data::Built(value) if nests_within(&value, MAX_DEPTH) => Ok(value.into()),
-            Data::Built(_) => Err(self.too_deep()),
-        }
+        data.into_payload().ok_or_else(|| self.too_deep())
     }
 
     /// Makes data a payload that may leave the state.
@@ -126,15 +70,5 @@ impl Visit<'_> {
 
     fn too_deep(&self) -> Thrown {
         self.throw_runtime(format!("The data is nested more than {MAX_DEPTH} levels deep."))
-    }
-}
-
-fn nests_within(value: &Value, depth: usize) -> bool {
-    match value {
-        Value::Array(items) => depth > 0 && items.iter().all(|it| nests_within(it, depth - 1)),
-        Value::Object(members) => {
-            depth > 0 && members.values().all(|it| nests_within(it, depth - 1))
-        }
-        _ => true,
     }
 }

@@ -1,11 +1,11 @@
 //! From a state's result, or its caught error, to its output and assignments.
 
 use dandori_asl::{
-    Assign, Catcher, Failure, Kind, Payload, ResultPath, Rule, Scope, StateId, Template,
+    Assign, Catcher, Data, Failure, Kind, Payload, ResultPath, Rule, Scope, StateId, Template,
 };
 use serde_json::json;
 
-use super::{Data, Visit};
+use super::Visit;
 use crate::Variables;
 use crate::thrown::{TIMEOUT, Thrown};
 
@@ -107,32 +107,22 @@ impl Visit<'_> {
     }
 
     fn place(&self, path: &ResultPath, result: Data) -> Result<Data, Thrown> {
-        match path {
-            ResultPath::Replace => Ok(result),
-            ResultPath::Discard => Ok(self.input.into()),
-            ResultPath::At(_) => {
-                let merged =
-                    path.apply(self.input.value().clone(), result.into_value(), self.state.edition);
-                merged.map(Data::Built).map_err(|error| self.throw_plainly(error))
-            }
-        }
+        let merged = path.apply(self.input.into(), result, self.state.edition);
+        merged.map_err(|error| self.throw_plainly(error))
     }
 
     fn output(&self, template: &Template, ending: Ending<'_>) -> Result<Data, Thrown> {
         match ending {
             _ if template.is_input() => Ok(self.input.into()),
             Ending::Result(result) if template.is_result() => Ok(result.clone()),
-            _ => {
-                template.evaluate(&self.scope(ending)).map(Data::Built).map_err(|it| self.throw(it))
-            }
+            _ => template.render(&self.scope(ending)).map_err(|it| self.throw(it)),
         }
     }
 
     fn assign(&self, assign: Option<&Assign>, ending: Ending<'_>) -> Result<Variables, Thrown> {
         let Some(assign) = assign else { return Ok(Variables::new()) };
-        let values = assign.evaluate(&self.scope(ending)).map_err(|error| self.throw(error))?;
-        let assigned =
-            values.into_iter().map(|(name, value)| Ok((name, self.keep(Data::Built(value))?)));
+        let values = assign.render(&self.scope(ending)).map_err(|error| self.throw(error))?;
+        let assigned = values.into_iter().map(|(name, value)| Ok((name, self.keep(value)?)));
         let assigned = assigned.collect::<Result<Variables, Thrown>>()?;
         self.check_size(total_size(&assigned), self.world.limits.payload_bytes)?;
         Ok(assigned)
@@ -141,13 +131,11 @@ impl Visit<'_> {
     /// JSONPath sees the result or the error as `$`; JSONata sees it beside the input.
     fn scope<'s>(&'s self, ending: Ending<'s>) -> Scope<'s> {
         match ending {
-            Ending::Result(data) | Ending::Error(data) if !self.is_jsonata() => data.scope(self),
-            Ending::Result(result) => {
-                Scope::new(self.input.value(), self).with_result(result.value())
+            Ending::Result(data) | Ending::Error(data) if !self.is_jsonata() => {
+                Scope::new(data, self)
             }
-            Ending::Error(error) => {
-                Scope::new(self.input.value(), self).with_error_output(error.value())
-            }
+            Ending::Result(result) => Scope::new(self.input, self).with_result(result),
+            Ending::Error(error) => Scope::new(self.input, self).with_error_output(error),
         }
     }
 }

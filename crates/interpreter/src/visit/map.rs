@@ -1,12 +1,12 @@
 //! A Map state's fields: its items, its bounds, and the plan of a Map Run.
 
 use dandori_asl::{
-    self as asl, EvalError, ExecutionType, Failure, Map, MapMode, PathFilter, Payload, Scope,
+    self as asl, Data, EvalError, ExecutionType, Failure, Map, MapMode, PathFilter, Payload, Scope,
     Template,
 };
 use serde_json::Value;
 
-use super::{Data, MapItem, Visit};
+use super::{MapItem, Visit};
 use crate::thrown::{QUERY, Thrown};
 use crate::{Attempt, Batcher, ItemReader, MapPlan, MapSource, ResultWriter, Selector};
 
@@ -45,9 +45,8 @@ impl Visit<'_> {
             Some(template) => self.render(template, &input.into())?,
             None if matches!(map.items_path, PathFilter::Whole) => input.into(),
             None => {
-                let scope = Scope::of_payload(input, self);
-                let items = map.items_path.apply_as_reference(&scope);
-                Data::Built(items.map_err(|error| self.throw(error))?.into_owned())
+                let scope = Scope::new(input, self);
+                map.items_path.apply_as_reference(&scope).map_err(|error| self.throw(error))?
             }
         };
         let length = match items.value() {

@@ -9,13 +9,12 @@ mod settings;
 
 use std::cell::Cell;
 
-use dandori_asl::{EvalError, Failure, Payload, QueryLanguage, State};
+use dandori_asl::{Data, EvalError, Failure, Payload, QueryLanguage, State};
 use serde_json::Value;
 
 pub(crate) use self::begin::{Action, TaskPlan};
 pub use self::context::Moment;
 pub(crate) use self::context::{Inspector, MapItem, Scopes};
-pub(crate) use self::data::Data;
 pub(crate) use self::exit::{Exit, total_size};
 pub(crate) use self::map::{MapStart, Tolerance};
 use crate::random::Random;

@@ -1,9 +1,9 @@
 //! Fields that hold a number, a time or a text, which a path or an expression may compute.
 
-use dandori_asl::{Computed, Edition, EvalError, Setting, Wait, parse_timestamp};
+use dandori_asl::{Computed, Data, Edition, EvalError, Scope, Setting, Wait, parse_timestamp};
 use serde_json::Value;
 
-use super::{Data, Visit};
+use super::Visit;
 use crate::thrown::Thrown;
 
 /// The value of an integer field, if the state has that field.
@@ -11,7 +11,7 @@ type Whole = Result<Option<u64>, Thrown>;
 
 impl Visit<'_> {
     fn compute(&self, computed: &Computed, input: &Data) -> Result<Value, Thrown> {
-        computed.evaluate(&input.scope(self)).map_err(|error| self.throw(error))
+        computed.evaluate(&Scope::new(input, self)).map_err(|error| self.throw(error))
     }
 
     /// A computed value of the right type is not one that its field allows.

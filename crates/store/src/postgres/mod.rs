@@ -41,10 +41,11 @@ const FENCE: &str =
     "SELECT 1 / count(*) FROM (SELECT id FROM nodes WHERE id = ?1 FOR KEY SHARE) node";
 
 /// How the schema's SQLite spellings read in PostgreSQL.
-const SPELLINGS: [(&str, &str); 5] = [
+const SPELLINGS: [(&str, &str); 6] = [
     ("INTEGER PRIMARY KEY AUTOINCREMENT", "BIGSERIAL PRIMARY KEY"),
     ("INTEGER", "BIGINT"),
     ("BLOB", "BYTEA"),
+    ("X''", "''"),
     ("TEXT", "TEXT COLLATE \"C\""),
     (" WITHOUT ROWID", ""),
 ];

@@ -37,3 +37,6 @@ UPDATE attempts SET callback_of = coalesce((SELECT machine FROM executions WHERE
     WHERE stage IN (0, 2) AND holder = 0 AND queue = ''
     AND NOT EXISTS (SELECT number FROM executions WHERE parent <> 0 AND parent = execution AND status = 0);
 CREATE INDEX attempts_by_callback ON attempts (callback_of, execution, attempt) WHERE callback_of <> '';
+
+-- A payload's text in Snappy's raw format. Earlier schemas kept it in `body`, which is now left empty.
+ALTER TABLE payloads ADD COLUMN compressed BLOB NOT NULL DEFAULT X'';

@@ -20,7 +20,10 @@ const LOGS: Table = added_to(
     },
 );
 pub(crate) const PAYLOADS: &Insert =
-    &Insert { into: "payloads (execution, digest, body)", on_conflict: "DO NOTHING" };
+    &Insert { into: "payloads (execution, digest, body, compressed)", on_conflict: "DO NOTHING" };
+
+/// Snappy makes at most 64 bytes of 3.
+const BEST_COMPRESSION: usize = 22;
 
 impl Changes {
     /// Adds a burst's events.
@@ -36,8 +39,12 @@ impl Changes {
 
     /// Keeps a payload for as long as its execution, unless it is there already.
     pub fn put_payload(&mut self, execution: ExecutionId, digest: &[u8; 32], body: &str) {
-        let row = values![execution, digest.to_vec(), body];
-        self.count(&row);
+        // Compressing JSON takes less time than writing the bytes that it saves.
+        let row = match snap::raw::Encoder::new().compress_vec(body.as_bytes()) {
+            Ok(compressed) => values![execution, digest.to_vec(), "", compressed],
+            Err(_too_long) => values![execution, digest.to_vec(), body, Vec::<u8>::new()],
+        };
+        self.count_bytes(body.len());
         self.payloads.push(row);
     }
 
@@ -58,6 +65,13 @@ impl Changes {
         let keys = (execution.0, i64::MIN)..=(execution.0, i64::MAX);
         self.delete_range(table, keys, Query::new(sql, values![execution]));
     }
+}
+
+fn decompress(compressed: &[u8]) -> Option<Vec<u8>> {
+    // A damaged length must not ask for gigabytes.
+    let length = snap::raw::decompress_len(compressed).ok()?;
+    let is_possible = length <= compressed.len() * BEST_COMPRESSION;
+    is_possible.then(|| snap::raw::Decoder::new().decompress_vec(compressed).ok()).flatten()
 }
 
 impl Session {
@@ -82,12 +96,15 @@ impl Session {
 
     /// The text of each of these payloads, if it is there.
     pub fn payloads(&mut self, wanted: &[(ExecutionId, [u8; 32])]) -> Result<Vec<Option<Vec<u8>>>> {
-        let sql = "SELECT body FROM payloads WHERE execution = ?1 AND digest = ?2";
+        let sql = "SELECT body, compressed FROM payloads WHERE execution = ?1 AND digest = ?2";
         let query = |(execution, digest): &(ExecutionId, [u8; 32])| {
             Query::new(sql, values![*execution, digest.to_vec()])
         };
-        let found = self.each(&Vec::from_iter(wanted.iter().map(query)), Row::next)?;
-        Ok(found.into_iter().map(|mut rows| rows.pop()).collect())
+        let found = self.each(&Vec::from_iter(wanted.iter().map(query)), Row::pair)?;
+        let text = |(body, compressed): (Vec<u8>, Vec<u8>)| {
+            if body.is_empty() { decompress(&compressed) } else { Some(body) }
+        };
+        Ok(found.into_iter().map(|mut rows| rows.pop().and_then(text)).collect())
     }
 
     /// An attempt's log, if it has one.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
 use dandori_apps::Input;
-use dandori_asl::{Environment, Path, Scope};
+use dandori_asl::{Document, Environment, Path, Scope};
 use serde_json::Value;
 
 use crate::text_of;
@@ -37,7 +37,7 @@ impl Environment for NoExecution {
         Value::Null
     }
 
-    fn variable(&self, _name: &str) -> Option<&Value> {
+    fn variable(&self, _name: &str) -> Option<Document<'_>> {
         None
     }
 

@@ -50,7 +50,7 @@ proptest! {
     fn no_result_is_larger_than_the_work_allowed_for_it(text in expressions()) {
         let expression = Expression::parse(&format!("$data.({text})")).unwrap();
         let (edition, converter) = (Edition::Current, Converter::new(Edition::Current));
-        let variables = vec![("data".to_owned(), converter.to_library(&data(), None))];
+        let variables = vec![("data".to_owned(), converter.to_library((&data()).into(), None))];
         let work = for_data(&expression, &variables);
         let inputs = Inputs { variables, converter, edition, now_millis: 0, seed: 0 };
         if work <= MAX_WORK && let Ok(result) = expression.program.run(inputs, &JValue::Undefined) {

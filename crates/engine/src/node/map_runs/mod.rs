@@ -222,7 +222,7 @@ impl Node {
         let Runs { all, unsaved, .. } = &mut self.memory.runs;
         for id in std::mem::take(unsaved) {
             let Some(run) = all.get_mut(&id) else { continue };
-            let progress = record::encode_with(&run.progress, &run.unknown, |_| false);
+            let progress = record::encode_with(&run.progress, &run.unknown);
             let (execution, arn, status) = (run.execution, run.arn.clone(), run.status);
             let row = MapRunRow { id, execution, arn, status, progress };
             self.turn.changes.put_map_run(row, run.unsaved_plan.take());

@@ -54,7 +54,7 @@ fn an_unknown_field_survives_a_change_by_an_earlier_release() {
     let (mut read, unknown): (Before, Unknown) =
         Record::open(&record).unwrap().decode(|_| unreachable!()).unwrap();
     read.name = "b".to_owned();
-    let rewritten = encode_with(&read, &unknown, |_| false);
+    let rewritten = encode_with(&read, &unknown);
     assert_eq!(skim::<After>(&rewritten).unwrap(), later("b", None, &["me", "you"]));
 }
 
