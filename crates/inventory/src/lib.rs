@@ -31,7 +31,8 @@ pub use dandori_storage::{Entry, Error, Location, Result, StoreSettings, Stores,
 pub use key_range::KeyRange;
 pub use object::{Object, State, extension, file_name};
 pub use read::{
-    Batch, Batches, Columns, Gunzip, Labels, ParquetFile, Part, RecordBatches, TextRows,
+    Batch, Batches, Columns, Gunzip, Labels, ParquetFile, Part, RecordBatches, TextBatch,
+    TextBatches,
 };
 pub use report::{DataFile, Format, Found, ListWriter, Report, ReportWriter, find, scan};
 pub use table::{Deletes, LiveTable, TableFile, TableRows};

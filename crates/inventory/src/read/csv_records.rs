@@ -3,6 +3,7 @@
 //! A general CSV reader copies each byte through a state machine, which costs more than the gzip.
 //! Reports use little of CSV, and most of their text is in fields that nobody asked for.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Read;
 use std::ops::Range;
@@ -120,8 +121,9 @@ impl Records {
 }
 
 /// Undoes the doubling of quote marks in a field.
-pub(super) fn unescape(field: &[u8]) -> String {
-    String::from_utf8_lossy(field).replace("\"\"", "\"")
+pub(super) fn unescape(field: &[u8]) -> Cow<'_, str> {
+    let text = str::from_utf8(field).map_or_else(|_| String::from_utf8_lossy(field), Cow::from);
+    if field.contains(&b'"') { text.replace("\"\"", "\"").into() } else { text }
 }
 
 #[derive(Debug, PartialEq)]

@@ -21,6 +21,7 @@ pub use self::batch::{Batch, Columns};
 pub use self::gzip::Gunzip;
 pub use self::labels::Labels;
 pub use self::parquet::ParquetFile;
+pub use self::text::TextBatch;
 use crate::{DataFile, Error, Format, KeyRange, Report, Result, Stores};
 use dandori_storage::RangedFile;
 
@@ -31,8 +32,8 @@ const BATCH_ROWS: usize = 4096;
 pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 /// Rows as their file stores them.
 pub type RecordBatches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-/// Rows as text, with a field for each of the report's columns.
-pub type TextRows = Box<dyn Iterator<Item = Result<Vec<String>>> + Send>;
+/// Rows as text, some hundreds or thousands at a time.
+pub type TextBatches = Box<dyn Iterator<Item = Result<TextBatch>> + Send>;
 
 /// One of `of` shares of a file, which together hold each of its rows once.
 /// A file that cannot be divided is all in its first share.
@@ -89,7 +90,7 @@ impl Report {
 
     /// The rows of `file` with every column, written as a CSV report writes them.
     /// A CSV report's keys stay encoded: see [`decode_key`](crate::decode_key).
-    pub fn text_rows(&self, stores: &Stores, file: &DataFile) -> Result<TextRows> {
+    pub fn text_rows(&self, stores: &Stores, file: &DataFile) -> Result<TextBatches> {
         let content = open(stores, file)?;
         if self.format == Format::Csv {
             let width = self.columns.len();
@@ -195,15 +196,6 @@ fn missing(error: Error) -> Error {
         Error::NotFound { location } => Error::MissingFile { location },
         other => other,
     }
-}
-
-/// The items of an iterator, or the error that prevented it.
-fn or_error<T>(items: Result<impl Iterator<Item = Result<T>>>) -> impl Iterator<Item = Result<T>> {
-    let (items, error) = match items {
-        Ok(items) => (Some(items), None),
-        Err(error) => (None, Some(Err(error))),
-    };
-    items.into_iter().flatten().chain(error)
 }
 
 /// Calls `step` until it returns nothing or fails. Decoders cannot go on after an error.

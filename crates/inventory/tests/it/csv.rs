@@ -85,11 +85,10 @@ fn no_damage_to_the_gzip_changes_the_rows() {
 
 #[test]
 fn text_rows_keep_every_field_as_written() {
-    let (_folder, report) = report(&gzip("\"b\",\"a%20b\",\"1\",\"x\"\"y\"\n"));
-    let rows = report
-        .text_rows(&Stores::default(), &report.files[0])
-        .unwrap()
-        .collect::<Result<Vec<_>>>()
-        .unwrap();
-    assert_eq!(rows, [["b", "a%20b", "1", "x\"y"]]);
+    let (_folder, report) = report(&gzip("\"b\",\"a%20b\",\"1\",\"x\"\"y\"\nb,k,,\nshort\n"));
+    let mut batches = report.text_rows(&Stores::default(), &report.files[0]).unwrap();
+    let batch = batches.next().unwrap().unwrap();
+    let rows = Vec::from_iter(batch.rows().map(Vec::from_iter));
+    assert_eq!(rows, [["b", "a%20b", "1", "x\"y"], ["b", "k", "", ""]]);
+    assert!(batches.next().unwrap().is_err());
 }

@@ -36,9 +36,10 @@ fn what_is_written_is_read() {
     let report = Report::open(&deliver(folder.path(), "daily", 0)).unwrap();
     assert_eq!(read(&report).unwrap(), objects());
 
-    let mut rows = report.text_rows(&Stores::default(), &report.files[0]).unwrap();
-    let row = rows.next().unwrap().unwrap();
-    let field = |name| &row[report.columns.iter().position(|column| column == name).unwrap()];
+    let mut batches = report.text_rows(&Stores::default(), &report.files[0]).unwrap();
+    let batch = batches.next().unwrap().unwrap();
+    let row = Vec::from_iter(batch.rows().next().unwrap());
+    let field = |name| row[report.columns.iter().position(|column| column == name).unwrap()];
     assert_eq!(field("last_modified_date"), "2023-11-14T22:13:20.123Z");
     assert_eq!(field("size"), "7");
 }

@@ -94,8 +94,17 @@ impl Sink {
 
     /// `json` is not called for an item that was already taken.
     pub fn push(&mut self, key: Option<String>, json: impl FnOnce() -> String) -> Result<(), Stop> {
+        self.push_payload(key, || Payload::trusted(json()))
+    }
+
+    /// The same for a reader that makes the payload itself.
+    pub fn push_payload(
+        &mut self,
+        key: Option<String>,
+        payload: impl FnOnce() -> Payload,
+    ) -> Result<(), Stop> {
         if self.skip(1) == 0 {
-            let value = Payload::trusted(json());
+            let value = payload();
             self.seen += 1;
             self.chunk_bytes += value.size() + key.as_ref().map_or(0, String::len);
             self.chunk.push(Item { value, key, source: self.source.clone() });
