@@ -12,6 +12,7 @@ mod merge;
 mod program;
 mod reads;
 pub mod sandbox;
+mod scalars;
 #[cfg(test)]
 mod suite;
 mod tree;
@@ -26,6 +27,7 @@ use self::convert::Converter;
 pub(crate) use self::cost::MAX_WORK;
 use self::merge::Merge;
 use self::program::{Inputs, Program};
+use self::scalars::OnScalars;
 pub(crate) use self::wording::syntax_error;
 use crate::{Payload, Scope};
 
@@ -52,8 +54,7 @@ pub(crate) struct Expression {
     text: Box<str>,
     program: Box<Program>,
     merge: Option<Box<Merge>>,
-    /// A bound on its work for any tiny data, which saves finding one each time.
-    tiny_work: f64,
+    on_scalars: Option<Box<OnScalars>>,
 }
 
 /// The expression inside `{% … %}`, if `text` is one.
@@ -69,8 +70,8 @@ impl Expression {
 
     fn parse_alone(text: &str) -> Result<Self, String> {
         let program = Box::new(Program::parse(text)?);
-        let expression = Self { text: text.into(), program, merge: None, tiny_work: f64::INFINITY };
-        Ok(Self { tiny_work: cost::for_tiny_data(&expression), ..expression })
+        let on_scalars = OnScalars::of(&program).map(Box::new);
+        Ok(Self { text: text.into(), program, merge: None, on_scalars })
     }
 
     pub fn text(&self) -> &str {
@@ -112,8 +113,12 @@ impl Expression {
 
     pub fn evaluate(&self, scope: &Scope) -> Result<Value, NoValue> {
         let (reads, environment) = (&self.program.reads, scope.environment);
-        if let Some(found) = reads.look_up(scope) {
+        if let Some(found) = reads.plain_path.as_ref().and_then(|it| reads::look_up(it, scope)) {
             return Ok(found.to_data().into_value());
+        }
+        if let Some(value) = self.on_scalars.as_ref().and_then(|it| it.evaluate(scope)) {
+            environment.count_work(SETUP_WORK + self.text.len());
+            return Ok(value);
         }
         let converter = Converter::new(environment.edition());
         let inputs = Inputs {

@@ -43,12 +43,14 @@ pub(super) struct Inputs {
 
 impl Program {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut tree =
-            jsonata_core::parser::parse(text).map_err(|error| error.display_message())?;
+        jsonata_core::parser::parse(text).map(Self::of).map_err(|error| error.display_message())
+    }
+
+    pub fn of(mut tree: AstNode) -> Self {
         let reads = Reads::of(&mut tree);
         corrections::redirect_calls(&mut tree, &reads);
         let needs_host = functions::are_needed(&reads) || corrections::are_needed(&reads);
-        Ok(Self { tree, needs_seed: functions::needs_seed(&reads), needs_host, reads })
+        Self { tree, needs_seed: functions::needs_seed(&reads), needs_host, reads }
     }
 
     /// `data` is the value of `$` at the top level, which a workflow never has.

@@ -167,12 +167,6 @@ impl Reads {
         })
     }
 
-    /// The value of a plain path that passes through objects only.
-    pub fn look_up<'a>(&self, scope: &'a Scope) -> Option<Document<'a>> {
-        let (root, fields) = root_of(self.plain_path.as_deref()?, scope)?;
-        fields.iter().try_fold(root, |document, name| document.field(name))
-    }
-
     /// `$states` and the workflow's variables, as far as they are read.
     pub fn gather(&self, scope: &Scope, converter: &Converter) -> Vec<(String, JValue)> {
         let mut variables = Vec::new();
@@ -186,6 +180,12 @@ impl Reads {
         }
         variables
     }
+}
+
+/// The value of a plain path that passes through objects only.
+pub(super) fn look_up<'a>(path: &[String], scope: &'a Scope) -> Option<Document<'a>> {
+    let (root, fields) = root_of(path, scope)?;
+    fields.iter().try_fold(root, |document, name| document.field(name))
 }
 
 /// The document that a plain path reads, and the fields that it takes from there.

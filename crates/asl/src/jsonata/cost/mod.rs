@@ -27,10 +27,6 @@ const SCALAR: f64 = BYTES_PER_VALUE as f64;
 const NO_CONTEXT: f64 = 0.0;
 /// About what 10 KB of JSON takes.
 const ORDINARY_SIZE: f64 = (64 << 10) as f64;
-/// A few numbers or short strings, which is all that most expressions read.
-const TINY_SIZE: f64 = 512.0;
-/// Up to this, the bound for tiny data is near enough to that for the data at hand.
-const TINY_WORK: f64 = (64 << 10) as f64;
 /// How much longer a value can get when it is written as JSON, with every character escaped.
 const ESCAPING: f64 = 6.0;
 /// How many times a sort may look at each item.
@@ -42,20 +38,11 @@ const MAX_LOCALS: usize = 100;
 
 /// The work, if every variable and field that is named has an ordinary size.
 pub(super) fn for_ordinary_data(expression: &Expression) -> f64 {
-    Walk { assumed_size: ORDINARY_SIZE, ..Walk::default() }.work(expression)
-}
-
-/// The work, if all that it reads is tiny.
-pub(super) fn for_tiny_data(expression: &Expression) -> f64 {
-    Walk { assumed_size: TINY_SIZE, ..Walk::default() }.work(expression)
+    Walk::default().work(expression)
 }
 
 /// The work, given the values of `$states` and the workflow's variables.
 pub(super) fn for_data(expression: &Expression, variables: &[(String, JValue)]) -> f64 {
-    let is_tiny = |(_, value): &(String, JValue)| size_of(value) as f64 <= TINY_SIZE;
-    if expression.tiny_work <= TINY_WORK && variables.iter().all(is_tiny) {
-        return expression.tiny_work;
-    }
     Walk { variables: Some(variables), ..Walk::default() }.work(expression)
 }
 
@@ -90,8 +77,6 @@ type Bound = Option<Cost>;
 #[derive(Default)]
 struct Walk<'a> {
     variables: Option<&'a [(String, JValue)]>,
-    /// The size of each, if they are not given.
-    assumed_size: f64,
     /// The sizes of those of their parts that have been measured.
     measured: HashMap<*const JValue, f64>,
     /// The expression's own variables that are in scope, with their sizes, innermost last.
@@ -356,7 +341,7 @@ impl<'a> Walk<'a> {
         if let Some(size) = self.local(name) {
             return size;
         }
-        let Some(variables) = self.variables else { return self.assumed_size };
+        let Some(variables) = self.variables else { return ORDINARY_SIZE };
         let Some((_, root)) = variables.iter().find(|(known, _)| known == name) else {
             return SCALAR;
         };
