@@ -205,7 +205,7 @@ def test_a_stop_a_timeout_and_a_failed_sibling_cancel_the_job(site):
     late = site.begin(submit(WAITS, "late", fields={"TimeoutSeconds": 3}))
     pids = [site.pid(word) for word in ("stopped", "child0", "child1", "sibling")]
 
-    assert site.job_when(stopped, "RUNNING")["log"] == "waiting as stopped\n"
+    eventually(lambda: site.job_when(stopped, "RUNNING")["log"] == "waiting as stopped\n")
     assert stopped in [job["execution_arn"] for job in site.jobs()["jobs"]]
     for execution in (stopped, array):
         site.server.sfn.stop_execution(executionArn=execution)

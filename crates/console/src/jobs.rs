@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::link::{self, Address};
 use crate::page::{Page, Section, Viewer};
 use crate::parts::Tone;
-use crate::{code, format, parts};
+use crate::{format, parts};
 
 /// The queues, and the jobs that `query` asks for.
 pub fn list(viewer: Viewer, query: &JobQuery, answer: &Jobs) -> Page {
@@ -114,11 +114,11 @@ fn status(job: &JobStatus) -> Markup {
     }
 }
 
-/// An attempt's job and the end of its log, for the panel of an execution's page.
-pub fn of_attempt(job: &JobStatus, log: &str) -> Markup {
+/// An attempt's job, for the panel of an execution's page.
+pub(crate) fn of_attempt(job: &JobStatus) -> Markup {
     let queue = JobQuery { queue: Some(job.queue.clone()), ..JobQuery::default() };
     html! {
-        div {
+        div #job {
             h3 { "Job " (job.name) }
             dl.facts {
                 dt { "Status" } dd { (status(job)) }
@@ -129,6 +129,5 @@ pub fn of_attempt(job: &JobStatus, log: &str) -> Markup {
                 @if job.attempt > 1 { dt { "Job's attempt" } dd { (job.attempt) } }
             }
         }
-        @if !log.is_empty() { (code::titled("End of the job's log", code::plain(log.trim_end()))) }
     }
 }

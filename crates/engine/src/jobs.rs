@@ -175,12 +175,14 @@ impl Engine {
         Ok(Jobs { queues, jobs, total })
     }
 
+    async fn with_latest_log(&self, summary: JobSummary) -> JobSummary {
+        let log = self.latest_log(&summary.job, summary.log.unwrap_or_default()).await;
+        JobSummary { log: Some(log), ..summary }
+    }
+
     /// A log is stored when its job ends. Until then only its queue has it.
-    async fn with_latest_log(&self, mut summary: JobSummary) -> JobSummary {
-        if !summary.job.status.is_over() {
-            summary.log = Some(self.shared().context.tasks.job_log(&summary.job).await);
-        }
-        summary
+    pub(crate) async fn latest_log(&self, job: &JobStatus, stored: String) -> String {
+        if job.status.is_over() { stored } else { self.shared().context.tasks.job_log(job).await }
     }
 }
 

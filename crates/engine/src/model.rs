@@ -254,10 +254,12 @@ pub struct OpenTask {
     pub token: Option<String>,
 }
 
-/// What a function printed during one attempt.
+/// What a function or a job printed during one attempt.
 #[derive(Clone, Debug)]
 pub struct TaskLog {
     pub text: String,
+    /// The job that printed it, if the attempt submitted one to a queue of this server's.
+    pub job: Option<crate::JobStatus>,
 }
 
 /// An activity task that a worker now holds.

@@ -103,12 +103,14 @@ impl Engine {
 
     /// What was printed during one attempt, if anything.
     pub async fn task_log(&self, arn: &str, attempt: Attempt) -> Result<Option<TaskLog>> {
-        self.about(arn, move |db, entry| {
-            let Some(record) = db.log(entry.id(), attempt_key(attempt))? else { return Ok(None) };
-            let Log { text, .. } = record::skim(&record)?;
-            Ok(Some(TaskLog { text }))
-        })
-        .await
+        let read =
+            move |db: &mut Session, entry: Entry| Ok(db.log(entry.id(), attempt_key(attempt))?);
+        let Some(record) = self.about(arn, read).await? else { return Ok(None) };
+        let Log { mut text, job, .. } = record::skim(&record)?;
+        if let Some(job) = &job {
+            text = self.latest_log(job, text).await;
+        }
+        Ok(Some(TaskLog { text, job: job.map(|job| *job) }))
     }
 
     /// A Map Run and its progress.

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::{View, items, outcome_badge, tone, waiting};
 use crate::link;
 use crate::listing::last_part;
-use crate::{code, format, graph, json};
+use crate::{code, format, graph, jobs, json};
 
 /// The most attempts that are listed at once. A picker leads to the others.
 const MAX_ATTEMPTS: usize = 10;
@@ -89,6 +89,7 @@ fn details(view: &View, visit: &Visit) -> Markup {
         }
         @if let Some(shown) = shown { (waiting::in_inspector(view, shown.id)) }
         @if visit.tries.len() > 1 { (attempts(view, visit)) }
+        @if let Some(job) = log.and_then(|log| log.job.as_ref()) { (jobs::of_attempt(job)) }
         @if let Some(failure) = failure { (error(failure)) }
         @if let Some(log) = log.filter(|log| !log.text.is_empty()) {
             @let title = if visit.tries.len() > 1 { format!("Log of attempt {}", focus.try_number + 1) } else { "Log".into() };

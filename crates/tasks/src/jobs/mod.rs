@@ -224,7 +224,7 @@ impl Tasks for Queues {
         let log = job.log_name.clone().and_then(|name| name.try_into().ok());
         let definition = self.definitions.get(&job.definition).map(Arc::as_ref);
         match (self.by_name.get(&job.queue), log) {
-            (Some(queue), Some(log)) => queue.log(&log, definition).await,
+            (Some(queue), Some(log)) => queue.recent_log(&log, definition).await,
             _ => String::new(),
         }
     }

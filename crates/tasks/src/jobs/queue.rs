@@ -1,5 +1,6 @@
 //! One configured queue: it keeps its scheduler from being rushed, and waits while that is away.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +26,8 @@ const RETRY_WHEN_FULL: Duration = Duration::from_secs(10);
 const WARM_UP: Duration = Duration::from_secs(10);
 /// A job that has not changed for a long time is looked at this many times less often.
 const MOST_PATIENCE: u32 = 10;
+/// For how many times the pace a running job's log is shown again without being read again.
+const LOG_REUSE: u32 = 3;
 const LOG_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Queue {
@@ -38,6 +41,7 @@ pub(super) struct Queue {
     trouble: Mutex<Option<String>>,
     /// The limit for which a submission is waiting.
     limit: Mutex<Option<String>>,
+    recent_logs: Mutex<HashMap<String, (Instant, String)>>,
 }
 
 /// The followers that wait for the next survey.
@@ -75,6 +79,7 @@ impl Queue {
             watch: Mutex::default(),
             trouble: Mutex::default(),
             limit: Mutex::default(),
+            recent_logs: Mutex::default(),
         })
     }
 
@@ -211,6 +216,22 @@ impl Queue {
         if let Err(why) = self.runner.release(name).await {
             tracing::warn!(queue = self.name, job = name.0, why, "cannot tidy up after a job");
         }
+    }
+
+    /// [`Self::log`] for a job that is running, which open pages ask for again and again.
+    pub async fn recent_log(&self, log: &LogName, definition: Option<&Definition>) -> String {
+        let (key, fresh_for) = (log.to_string(), self.runner.pace() * LOG_REUSE);
+        let known = {
+            let mut recent = self.recent_logs.lock();
+            recent.retain(|_, (read_at, _)| read_at.elapsed() < fresh_for);
+            recent.get(&key).cloned()
+        };
+        if let Some((_, text)) = known {
+            return text;
+        }
+        let text = self.log(log, definition).await;
+        self.recent_logs.lock().insert(key, (Instant::now(), text.clone()));
+        text
     }
 
     /// The end of a log as plain text without the secrets of its job, or why it could not be read.
