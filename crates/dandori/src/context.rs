@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::Context as _;
+use comfy_table::{Table, presets};
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
 
@@ -125,6 +126,15 @@ pub fn init_logging(level: &str, format: LogFormat) {
         LogFormat::Text => logs.with_target(false).with_ansi(io::stderr().is_terminal()).try_init(),
         LogFormat::Json => logs.json().flatten_event(true).try_init(),
     };
+}
+
+/// Columns of users' text under their names, with no borders.
+pub fn table<const N: usize>(names: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(names);
+    table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
 }
 
 /// Users' text with control characters spelt out, so that it cannot drive a terminal.

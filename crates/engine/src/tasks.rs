@@ -94,7 +94,7 @@ pub struct AttemptId(pub u128);
 impl AttemptId {
     pub(crate) fn new(execution: ExecutionId, attempt: Attempt) -> Self {
         let [high, low] = [execution.0, attempt_key(attempt).0].map(i64::cast_unsigned);
-        Self(u128::from(high) << 64 | u128::from(low))
+        Self((u128::from(high) << 64) | u128::from(low))
     }
 }
 

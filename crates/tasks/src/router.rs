@@ -50,18 +50,17 @@ impl Router {
 
     /// A call that was kept from AWS was most likely meant for a local function or queue.
     fn advise(&self, task: &Task, mut failure: Failure) -> Failure {
+        let advice = if Queues::is_submission(task) {
+            " To run the job without AWS, name its queue under [queues]."
+        } else if task.call.resource.is_lambda() && self.functions.of(task).is_none() {
+            " To run the function on this machine, name it under [functions]."
+        } else {
+            return failure;
+        };
         if failure.error.as_deref() == Some("States.Permissions")
-            && Queues::is_submission(task)
             && let Some(cause) = &mut failure.cause
         {
-            cause.push_str(" To run the job without AWS, name its queue under [queues].");
-        }
-        if failure.error.as_deref() == Some("States.Permissions")
-            && task.call.resource.is_lambda()
-            && self.functions.of(task).is_none()
-            && let Some(cause) = &mut failure.cause
-        {
-            cause.push_str(" To run the function on this machine, name it under [functions].");
+            cause.push_str(advice);
         }
         failure
     }

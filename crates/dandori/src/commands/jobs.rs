@@ -1,12 +1,11 @@
 //! `dandori jobs`.
 
-use comfy_table::{Table, presets};
 use dandori_engine::{JobQuery, JobSummary, Jobs, QueueSummary};
 
 use super::executions;
 use crate::Verdict;
 use crate::client::Client;
-use crate::context::{Context, printable};
+use crate::context::{Context, printable, table};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -89,12 +88,4 @@ fn job_table(jobs: &[JobSummary]) -> String {
         ]
     };
     table(["JOB", "QUEUE", "ID", "STATUS", "EXECUTION", "REASON"], jobs.iter().map(row))
-}
-
-fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header);
-    table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt()
 }

@@ -1,13 +1,12 @@
 //! `dandori machines`.
 
 use anyhow::ensure;
-use comfy_table::{Table, presets};
 use dandori_server::rest::views::{Executions, Machine, Machines};
 use serde_json::{Value, json};
 
 use crate::Verdict;
 use crate::client::Client;
-use crate::context::{Context, printable};
+use crate::context::{self, Context, printable};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -100,13 +99,8 @@ fn table(machines: &[Machine]) -> String {
     if machines.is_empty() {
         return "No state machines.".to_owned();
     }
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(["MACHINE", "TYPE", "ARN"]);
-    for machine in machines {
-        table.add_row([&machine.name, kind(machine), &machine.arn].map(printable));
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt()
+    let row = |it: &Machine| [it.name.clone(), kind(it).to_owned(), it.arn.clone()];
+    context::table(["MACHINE", "TYPE", "ARN"], machines.iter().map(row))
 }
 
 fn detail(machine: &Machine) -> String {

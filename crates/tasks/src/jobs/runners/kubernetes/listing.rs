@@ -99,6 +99,15 @@ impl Object {
         self.status.conditions.iter().find(|it| it.r#type == kind && it.status == status)
     }
 
+    fn is_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Why the cluster is taking a pod away, if it is.
+    fn disruption(&self) -> Option<&str> {
+        self.condition("DisruptionTarget", "True").map(|it| it.reason.as_str())
+    }
+
     /// The details of the job's container, if it is in this state.
     fn container(&self, state: &str) -> Option<&ContainerState> {
         self.status.container_statuses.iter().find(|it| it.name == CONTAINER)?.state.get(state)
@@ -190,50 +199,45 @@ impl Listing {
 fn sight_pod(pod: &Object, has_any_started: bool, now: DateTime<Utc>) -> Sighting {
     let (status, terminated) = (&pod.status, pod.container("terminated"));
     let started = terminated.or(pod.container("running")).and_then(|it| it.started_at);
-    let disruption = pod.condition("DisruptionTarget", "True").map(|it| it.reason.as_str());
-    let is_deleted = pod.metadata.deletion_timestamp.is_some();
-    let is_over = terminated.is_some() || ["Succeeded", "Failed"].contains(&status.phase.as_str());
     let exit_code = terminated.and_then(|it| it.exit_code);
     let exit_code = exit_code.or((status.phase == "Succeeded").then_some(0));
-    let cause = match terminated.map(|it| it.reason.as_str()) {
-        // No kubelet is left to say that such a pod has ended.
-        _ if is_deleted
-            && disruption.is_some_and(|it| NODE_LOSSES.contains(&it))
-            && exit_code != Some(0) =>
-        {
-            Cause::NodeLost
-        }
-        _ if !is_over && status.phase == "Running" => return Sighting::Running(started),
-        _ if !is_over => return sight_pending(pod, has_any_started, now),
-        // A container that was told to stop is seen to end before its pod says why.
-        _ if status.phase == "Running" && status.container_statuses.len() == 1 => {
-            return Sighting::Running(started);
-        }
-        _ if status.reason == "DeadlineExceeded" => Cause::TimedOut,
-        Some("OOMKilled") => Cause::OutOfMemory,
-        _ if status.reason == "Evicted" && status.message.contains("memory") => Cause::OutOfMemory,
-        _ if status.reason == "NodeLost" => Cause::NodeLost,
-        _ if status.reason == "Evicted" => Cause::Preempted,
-        _ if disruption.is_some_and(|it| !NODE_LOSSES.contains(&it)) => Cause::Preempted,
-        _ if is_deleted && exit_code != Some(0) => Cause::Cancelled,
-        Some("StartError" | "ContainerCannotRun") => {
-            let message = terminated.map(|it| it.message.as_str()).unwrap_or_default();
+    // A container ends a moment before its pod says why, so the pod's end is waited for. But a
+    // second container could keep the pod running for ever.
+    let is_over = ["Succeeded", "Failed"].contains(&status.phase.as_str())
+        || (terminated.is_some() && status.container_statuses.len() > 1);
+    // No kubelet is left to say that such a pod has ended.
+    let is_lost = pod.is_deleted() && pod.disruption().is_some_and(|it| NODE_LOSSES.contains(&it));
+    let cause = if is_lost {
+        if exit_code == Some(0) { Cause::Exited } else { Cause::NodeLost }
+    } else if is_over {
+        cause_of_end(pod, exit_code)
+    } else if status.phase == "Running" {
+        return Sighting::Running(started);
+    } else {
+        return sight_pending(pod, has_any_started, now);
+    };
+    let (stopped, node) = (terminated.and_then(|it| it.finished_at), pod.spec.node_name.clone());
+    Sighting::Ended(Outcome { cause, exit_code, started, stopped, node })
+}
+
+fn cause_of_end(pod: &Object, exit_code: Option<i32>) -> Cause {
+    let (status, terminated) = (&pod.status, pod.container("terminated"));
+    let is_preempted = pod.disruption().is_some_and(|it| !NODE_LOSSES.contains(&it));
+    match (status.reason.as_str(), terminated.map(|it| (it.reason.as_str(), &it.message))) {
+        ("DeadlineExceeded", _) => Cause::TimedOut,
+        (_, Some(("OOMKilled", _))) => Cause::OutOfMemory,
+        ("Evicted", _) if status.message.contains("memory") => Cause::OutOfMemory,
+        ("Evicted", _) => Cause::Preempted,
+        ("NodeLost", _) => Cause::NodeLost,
+        _ if is_preempted => Cause::Preempted,
+        _ if pod.is_deleted() && exit_code != Some(0) => Cause::Cancelled,
+        (_, Some(("StartError" | "ContainerCannotRun", message))) => {
             Cause::NotStarted(format!("CannotStartContainerError: {message}"))
         }
-        // The kubelet turned the pod away, or a container that comes before the job's failed.
-        None if !status.reason.is_empty() => {
-            Cause::NotStarted(format!("{}: {}", status.reason, status.message))
-        }
-        _ => Cause::Exited,
-    };
-    let stopped = terminated.and_then(|it| it.finished_at);
-    Sighting::Ended(Outcome {
-        cause,
-        exit_code,
-        started,
-        stopped,
-        node: pod.spec.node_name.clone(),
-    })
+        ("", _) | (_, Some(_)) => Cause::Exited,
+        // The kubelet turned the pod away.
+        (reason, None) => Cause::NotStarted(format!("{reason}: {}", status.message)),
+    }
 }
 
 fn sight_pending(pod: &Object, has_any_started: bool, now: DateTime<Utc>) -> Sighting {

@@ -47,6 +47,14 @@ struct Row {
 }
 
 impl Row {
+    /// As a shell would report it.
+    fn exit_code(&self) -> i32 {
+        match self.status & 0x7f {
+            0 => self.status >> 8,
+            signal => 128 + signal,
+        }
+    }
+
     /// Its place in [`ENDED`], if it is over.
     fn ending(&self) -> Option<usize> {
         ENDED.iter().position(|(state, _)| *state == self.state)
@@ -125,38 +133,30 @@ fn conclude(row: Option<&Row>, left: Option<Outcome>, folder: &Folder) -> Outcom
         });
     };
     let said = row.ending().map_or(Cause::Exited, |place| ENDED[place].1.clone());
-    let node = row.node.clone();
-    let exit_code = match row.status & 0x7f {
-        0 => row.status >> 8,
-        signal => 128 + signal,
-    };
-    match (left, said) {
-        // What the script saw stands, unless Slurm ended the job and so knows why.
-        (Some(left), said)
-            if left.cause == Cause::TimedOut || said == Cause::Cancelled && left.is_success() =>
-        {
-            Outcome { node, ..left }
-        }
-        (Some(left), Cause::Exited) if left.exit_code.is_some() => Outcome { node, ..left },
+    let Row { started, stopped, .. } = *row;
+    let outcome = match (left, said) {
+        // Slurm does not know of the script's own timeout.
+        (Some(left), _) if left.cause == Cause::TimedOut => left,
+        // The row may be that of siblings that were cancelled after this child was forgotten.
+        (Some(left), Cause::Cancelled) if left.is_success() => left,
+        (Some(left), Cause::Exited) if left.exit_code.is_some() => left,
+        // The script itself was killed.
         (Some(left), Cause::Exited) => {
-            let (exit_code, stopped) = (Some(exit_code), row.stopped);
-            Outcome { cause: Cause::Exited, exit_code, stopped, node, ..left }
+            Outcome { cause: Cause::Exited, exit_code: Some(row.exit_code()), stopped, ..left }
         }
-        (Some(left), cause) => {
-            Outcome { cause, node, stopped: left.stopped.or(row.stopped), ..left }
-        }
+        (Some(left), cause) => Outcome { cause, stopped: left.stopped.or(stopped), ..left },
         // A network file system may be slow to show the files of a job that has just ended.
         (None, Cause::Exited) if row.state == "COMPLETED" => {
-            let Row { started, stopped, .. } = *row;
-            Outcome { cause: Cause::Exited, exit_code: Some(0), started, stopped, node }
+            Outcome { exit_code: Some(0), started, stopped, ..Cause::Exited.into() }
         }
         (None, Cause::Exited) => {
             let (id, folder) = (&row.id, folder.0.display());
             let why = format!("Slurm's job {id} failed at once. Can its node write to {folder}?");
-            Outcome { node, ..Cause::NotStarted(why).into() }
+            Cause::NotStarted(why).into()
         }
-        (None, cause) => Outcome { node, stopped: row.stopped, ..cause.into() },
-    }
+        (None, cause) => Outcome { stopped, ..cause.into() },
+    };
+    Outcome { node: row.node.clone(), ..outcome }
 }
 
 fn last_words(log: &[u8]) -> Option<Cause> {
