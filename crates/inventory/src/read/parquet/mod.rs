@@ -1,6 +1,7 @@
 //! Parquet files, read by column and by range of a key.
 
 mod pages;
+mod snappy;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 use parquet::arrow::arrow_reader::RowGroups;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::ParquetFile;
+use super::snappy::{Block, NARROW, WIDE};
 use dandori_storage::RangedFile;
 
 /// Batches keep their pages alive, and a reader has about this many in use at once.
@@ -78,34 +79,37 @@ fn open(file: &ParquetFile, group: usize, leaf: usize) -> Result<Box<dyn PageRea
     }
     let as_stored =
         chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
-    Ok(Box::new(SnappyPages { stored: reader(&as_stored)?, buffers: Vec::new() }))
+    let is_text = chunk.column_type() == Type::BYTE_ARRAY;
+    Ok(Box::new(SnappyPages { stored: reader(&as_stored)?, is_text, buffers: Vec::new() }))
 }
 
 struct SnappyPages {
     stored: SerializedPageReader<RangedFile>,
+    is_text: bool,
     buffers: Vec<Bytes>,
 }
 
 impl SnappyPages {
     /// Decompresses `page`, whose first `plain` bytes are stored as they are.
     fn decompress(&mut self, page: &[u8], plain: usize) -> Result<Bytes> {
-        let malformed = || ParquetError::General("a page is not as long as it says".into());
+        let malformed = || ParquetError::General("a page cannot be decompressed".into());
         let (levels, compressed) = page.split_at_checked(plain).ok_or_else(malformed)?;
-        let length = plain + snap::raw::decompress_len(compressed)?;
+        let block = Block::new(compressed).ok_or_else(malformed)?;
+        let (length, room) = (plain + block.length, plain + block.room());
         if length / MAX_RATIO > page.len() {
             return Err(malformed());
         }
         let free = self.buffers.iter().rposition(Bytes::is_unique);
         let mut buffer =
             free.map(|place| BytesMut::from(self.buffers.remove(place))).unwrap_or_default();
-        if buffer.len() < length {
+        if buffer.len() < room {
             // Pages differ a little in length.
-            buffer = BytesMut::zeroed(length + length / 8);
+            buffer = BytesMut::zeroed(room + room / 8);
         }
         buffer[..plain].copy_from_slice(levels);
-        if !compressed.is_empty() {
-            snap::raw::Decoder::new().decompress(compressed, &mut buffer[plain..length])?;
-        }
+        let decompress =
+            if self.is_text { Block::decompress::<WIDE> } else { Block::decompress::<NARROW> };
+        decompress(&block, &mut buffer[plain..]).ok_or_else(malformed)?;
         let buffer = buffer.freeze();
         if self.buffers.len() == BUFFERS {
             self.buffers.remove(0);
