@@ -145,6 +145,26 @@ impl Counts {
         }
     }
 
+    /// The sums over a batch's worth of files, whose sizes are not negative.
+    #[inline]
+    pub(super) fn of_files(sizes: &[i64]) -> Self {
+        let mut sum = Self { objects: sizes.len() as u64, ..Self::default() };
+        // No comparison and no carry, so that the processor can sum several files at once.
+        let is_below = |size: u64, bound: u64| size.wrapping_sub(bound) >> 63;
+        let (mut high, mut low) = (0u64, 0u64);
+        for size in sizes.iter().map(|&size| size as u64) {
+            let is_small = is_below(size, SMALL_OBJECT_BYTES);
+            (high, low) = (high + (size >> 32), low + (size & u64::from(u32::MAX)));
+            sum.small_objects += is_small;
+            sum.small_bytes += size & is_small.wrapping_neg();
+            sum.empty_files += is_below(size, 1);
+            for (padding, block) in sum.padding.iter_mut().zip(BLOCK_BYTES) {
+                *padding += size.wrapping_neg() % block;
+            }
+        }
+        Self { bytes: high.saturating_mul(1 << 32).saturating_add(low), ..sum }
+    }
+
     /// The bytes, unless there are objects and none has a size.
     pub(super) fn known_bytes(&self) -> Option<u64> {
         (self.objects == 0 || self.unsized_objects < self.objects).then_some(self.bytes)
@@ -259,6 +279,15 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn files_sum_together_as_they_do_one_by_one(
+            sizes in prop::collection::vec(prop_oneof![0..2i64, 131_071..131_074i64, 0..1i64 << 40, 0..i64::MAX], 0..20),
+        ) {
+            let mut sum = Counts::default();
+            sizes.iter().for_each(|&size| sum.add(&Counts::of(Some(size as u64), false)));
+            prop_assert_eq!(Counts::of_files(&sizes), sum);
+        }
 
         #[test]
         fn rounding_is_exact_or_an_upper_bound(

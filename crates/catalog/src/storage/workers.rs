@@ -7,13 +7,19 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
-use dandori_inventory::{Report, Stores};
+use dandori_inventory::{DataFile, Format, Part, Report, Stores};
 use parking_lot::Mutex;
 
 use super::{Catalog, Error, Result};
 
 /// Beyond this the disk or the network is the limit, and each thread has buffers of its own.
 const MAX_THREADS: usize = 32;
+
+/// A Parquet file is shared among threads in parts of about this size, so that they finish together.
+const PART_BYTES: u64 = 16 << 20;
+/// On S3, each part costs some round trips before it flows.
+const REMOTE_PART_BYTES: u64 = 128 << 20;
+const MAX_PARTS: u64 = 256;
 
 /// How many lots of results a job that runs ahead may hold.
 const LOTS_AHEAD: usize = 4;
@@ -49,6 +55,19 @@ pub(super) fn is_remote(stores: &Stores, report: &Report) -> bool {
 /// How many threads keep the cores busy reading `report`. On S3, each mostly waits.
 pub(super) fn readers(stores: &Stores, report: &Report) -> usize {
     if is_remote(stores, report) { (cores() * 4).min(MAX_THREADS) } else { cores() }
+}
+
+/// Gives the parts in which threads read a file of `report`.
+pub(super) fn divider(stores: &Stores, report: &Report) -> impl Fn(&DataFile) -> Vec<Part> + use<> {
+    let part_bytes = match report.format {
+        Format::Parquet if is_remote(stores, report) => REMOTE_PART_BYTES,
+        Format::Parquet => PART_BYTES,
+        Format::Csv | Format::Orc => u64::MAX,
+    };
+    move |file| {
+        let of = file.size.div_ceil(part_bytes).clamp(1, MAX_PARTS) as usize;
+        (0..of).map(|index| Part { index, of }).collect()
+    }
 }
 
 /// Runs `work` on each of `threads` threads. They share `jobs`, which run dry at the first error.
@@ -110,7 +129,8 @@ pub(super) fn in_order<J: Send + 'static, T: Send + 'static>(
             if let Ok(lot) = running.front()?.0.recv() {
                 return Some(Ok(lot));
             }
-            at_once = threads;
+            // One to spare, since a job that ends early is not replaced until those before it end.
+            at_once = threads + 1;
             let ending = running.pop_front()?.1.join();
             if let Err(error) = ending.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                 return Some(Err(error));

@@ -8,6 +8,8 @@ pub mod name;
 mod numbers;
 mod sizes;
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::family::Family;
@@ -18,7 +20,7 @@ use super::encoding::append;
 use super::{Error, Result};
 
 /// A folder of up to this many files keeps each one's name and size.
-const MAX_FILES: usize = 20;
+pub(super) const MAX_FILES: usize = 20;
 /// Past this many families, names are told apart more coarsely.
 const MAX_FAMILIES: usize = 64;
 
@@ -34,14 +36,21 @@ pub struct File {
 
 impl File {
     fn of((name, size): Entry) -> Self {
-        // Checking is several times faster than the lossy conversion.
-        let lossy = |_| String::from_utf8_lossy(name).into_owned();
-        Self { name: str::from_utf8(name).map_or_else(lossy, str::to_owned), size }
+        Self { name: text(name).into_owned(), size }
     }
 
     fn entry(&self) -> Entry<'_> {
         (self.name.as_bytes(), self.size)
     }
+}
+
+fn text(name: &[u8]) -> Cow<'_, str> {
+    // Checking is several times faster than the lossy conversion.
+    str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name), Cow::Borrowed)
+}
+
+fn unencodable(error: postcard::Error) -> Error {
+    Error::stored("list of files", error)
 }
 
 /// What the names of one family have in common.
@@ -73,11 +82,31 @@ impl Listing {
 
     /// Appends to `buffer`.
     pub(super) fn encode(&mut self, buffer: &mut Vec<u8>) -> Result<()> {
-        if self.files.is_empty() && self.families.is_empty() {
+        if self.is_empty() {
             return Ok(());
         }
         self.settle();
-        append(self, buffer).map_err(|error| Error::stored("list of files", error))
+        append(self, buffer).map_err(unencodable)
+    }
+
+    /// Appends the listing of `count` files, at most [`MAX_FILES`] and in order, without building it.
+    pub(super) fn encode_few<'a>(
+        count: usize,
+        files: impl Iterator<Item = Entry<'a>>,
+        buffer: &mut Vec<u8>,
+    ) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        append(&count, buffer).map_err(unencodable)?;
+        for (name, size) in files {
+            append(&(text(name), size), buffer).map_err(unencodable)?;
+        }
+        append(&(Vec::<Family>::new(), Grain::Shape), buffer).map_err(unencodable)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.families.is_empty()
     }
 
     /// Its families in order of shape, and its files in order of name if they are few.
@@ -214,6 +243,17 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
+
+        #[test]
+        fn a_few_files_are_encoded_as_their_listing_is(
+            files in prop::collection::btree_map("[aé]{1,200}", any::<u64>(), 0..=MAX_FILES),
+        ) {
+            let (mut direct, mut built) = (Vec::new(), Vec::new());
+            let entries = files.iter().map(|(name, size)| (name.as_bytes(), *size));
+            Listing::encode_few(files.len(), entries, &mut direct).unwrap();
+            listed(&files).encode(&mut built).unwrap();
+            prop_assert_eq!(direct, built);
+        }
 
         #[test]
         fn shares_merge_into_what_the_whole_gives(

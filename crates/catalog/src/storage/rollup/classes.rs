@@ -92,16 +92,20 @@ impl<'a> BatchClasses<'a> {
 
     #[inline]
     pub fn of_row(&mut self, batch: &Batch, row: usize) -> Result<(ClassId, State)> {
-        let slot = &mut self.ids[self.codes[row] as usize];
-        if let Some(known) = *slot {
-            return Ok(known);
+        match self.ids[self.codes[row] as usize] {
+            Some(known) => Ok(known),
+            None => self.look_up(batch, row),
         }
+    }
+
+    #[cold]
+    fn look_up(&mut self, batch: &Batch, row: usize) -> Result<(ClassId, State)> {
         let ((name, tier), state) = (batch.class(row), batch.state(row));
         let id = self.all.id(Class {
             name: name.map(str::to_owned),
             tier: tier.map(str::to_owned),
             state,
         })?;
-        Ok(*slot.insert((id, state)))
+        Ok(*self.ids[self.codes[row] as usize].insert((id, state)))
     }
 }

@@ -6,6 +6,7 @@
 //!
 //! No page of keys is skipped for its bounds: two keys of one folder may have a subfolder between them.
 
+mod backlog;
 mod classes;
 mod levels;
 mod order;
@@ -15,7 +16,7 @@ mod table;
 
 use std::cmp::Reverse;
 
-use dandori_inventory::{Columns, Format, KeyRange, Part, Report, Stores};
+use dandori_inventory::{Columns, KeyRange, Part, Report, Stores};
 use itertools::Itertools;
 
 use self::classes::Classes;
@@ -30,11 +31,6 @@ use super::{Observer, Result, Stage, workers};
 /// What the threads' tables may hold together, and each at least.
 const TABLE_BYTES: usize = 64 << 20;
 const MIN_TABLE_BYTES: usize = 4 << 20;
-/// A Parquet file is shared among threads in parts of about this size, so that they finish together.
-const PART_BYTES: u64 = 16 << 20;
-/// On S3, each part costs some round trips before it flows.
-const REMOTE_PART_BYTES: u64 = 128 << 20;
-const MAX_PARTS: u64 = 256;
 
 /// Reads all of `report`, and notes in it the range of each file's keys. Also tells whether its rows are in order.
 pub(super) fn roll_up(
@@ -66,7 +62,7 @@ fn roll_up_within(
             for batch in report.read_part(stores, file, Columns::TOTALS, &KeyRange::all(), part)? {
                 let batch = batch?;
                 stretches::cut(&batch.keys, &mut cuts);
-                table.add(&batch, &cuts)?;
+                table.add(&batch, &mut cuts)?;
                 order.append(KeyOrder::of(&batch.keys, cuts.is_sorted));
             }
             orders.push(((index, part.index), order));
@@ -93,20 +89,12 @@ fn roll_up_within(
 
 /// The parts of each file, the largest files first.
 pub(super) fn plan(stores: &Stores, report: &Report) -> Vec<(usize, Part)> {
-    let part_bytes = match report.format {
-        Format::Parquet if workers::is_remote(stores, report) => REMOTE_PART_BYTES,
-        Format::Parquet => PART_BYTES,
-        Format::Csv | Format::Orc => u64::MAX,
-    };
     let mut files: Vec<_> = report.files.iter().enumerate().collect();
     files.sort_by_key(|(_, file)| Reverse(file.size));
-    let parts = |size: u64| {
-        let of = size.div_ceil(part_bytes).clamp(1, MAX_PARTS) as usize;
-        (0..of).map(move |index| Part { index, of })
-    };
+    let parts = workers::divider(stores, report);
     files
         .into_iter()
-        .flat_map(|(index, file)| parts(file.size).map(move |part| (index, part)))
+        .flat_map(|(index, file)| parts(file).into_iter().map(move |part| (index, part)))
         .collect()
 }
 
@@ -141,8 +129,44 @@ mod tests {
             })
     }
 
+    fn written(files: &[Vec<Object>]) -> (tempfile::TempDir, Report) {
+        let folder = tempfile::tempdir().unwrap();
+        let location = Stores::default().locate(folder.path().to_str().unwrap()).unwrap();
+        let writer = ReportWriter::new(location, "b", chrono::Utc::now());
+        files.iter().for_each(|objects| writer.write(objects).unwrap());
+        (folder, Report::open(&writer.finish().unwrap()).unwrap())
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(24) })]
+
+        #[test]
+        fn shuffled_rows_are_listed_and_summed_as_sorted_ones(
+            kinds in prop::collection::vec(object(), 7),
+            numbers in Just((0..500usize).collect_vec()).prop_shuffle(),
+        ) {
+            let shuffled = numbers.iter().map(|number| {
+                let (folder, extension) = (["", "a/", "a/b/"][number % 3], ["jpg", "txt"][number % 2]);
+                Object { key: format!("{folder}{}.{extension}", number / 6), ..kinds[number % 7].clone() }
+            });
+            let shuffled = shuffled.collect_vec();
+            let sorted = shuffled.iter().cloned().sorted_by(|a, b| a.key.cmp(&b.key)).collect_vec();
+            let [shuffled, sorted] = [shuffled, sorted].map(|objects| {
+                let (_folder, mut report) = written(&[objects]);
+                let (levels, _) = roll_up(&Stores::default(), &mut report, &|_| {}).unwrap();
+                let (classes, mut folders) = (levels.classes.clone(), Vec::new());
+                for chunk in levels.map(Result::unwrap) {
+                    for (row, path) in chunk.paths.iter().flatten().enumerate() {
+                        let folder = Summary::decode(chunk.details.value(row)).unwrap().into_folder(path, &classes).unwrap();
+                        let (mut families, files) = Listing::decode(chunk.listings.value(row)).unwrap().into_parts();
+                        let numbers = families.iter_mut().map(|it| it.numbers.take().map(|all| all.iter().collect_vec())).collect_vec();
+                        folders.push((folder.totals, families, numbers, files));
+                    }
+                }
+                folders
+            });
+            prop_assert_eq!(shuffled, sorted);
+        }
 
         #[test]
         fn every_folder_gets_its_objects_however_often_tables_spill(
@@ -153,10 +177,7 @@ mod tests {
             if sort_each {
                 files.iter_mut().for_each(|objects| objects.sort_by(|a, b| a.key.cmp(&b.key)));
             }
-            let (folder, stores) = (tempfile::tempdir().unwrap(), Stores::default());
-            let writer = ReportWriter::new(stores.locate(folder.path().to_str().unwrap()).unwrap(), "b", chrono::Utc::now());
-            files.iter().for_each(|objects| writer.write(objects).unwrap());
-            let mut report = Report::open(&writer.finish().unwrap()).unwrap();
+            let ((_folder, mut report), stores) = (written(&files), Stores::default());
 
             let mut expected = BTreeMap::from([(String::new(), Totals::default())]);
             for object in files.iter().flatten() {

@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use arrow::array::BinaryViewArray;
 use wide::u8x16;
 
 use crate::storage::listing::name::{self, Form, LONG_ID, Piece};
@@ -22,10 +21,10 @@ pub(super) struct Stencils {
     oldest: usize,
 }
 
-/// What a listing needs of each row of a batch.
-#[derive(Clone, Copy)]
-pub(super) struct Files<'a> {
-    pub keys: &'a BinaryViewArray,
+/// What a listing needs of each of some rows.
+pub(super) struct Files<'a, K> {
+    /// Gives bytes that end in a row's name, and where that starts.
+    pub key: K,
     pub sizes: &'a [i64],
     /// See [`super::stretches::Cuts::renumbered`].
     pub renumbered: &'a [bool],
@@ -55,21 +54,23 @@ struct Block {
 }
 
 impl Stencils {
-    /// Adds `rows`, whose keys all lie directly in a folder of that length, to its `listing`.
-    pub fn list(
+    /// Adds `rows`, which all lie directly in one folder, to its `listing`.
+    pub fn list<'a>(
         &mut self,
         listing: &mut Listing,
-        Files { keys, sizes, renumbered, is_sorted }: Files,
+        Files { key, sizes, renumbered, is_sorted }: Files<impl Fn(usize) -> (&'a [u8], usize)>,
         rows: Range<usize>,
-        folder: usize,
     ) {
-        let name = |row: usize| &keys.value(row)[folder..];
+        let name = |row: usize| {
+            let (key, start) = key(row);
+            &key[start..]
+        };
         if !listing.would_sum_by_shape(rows.len()) {
             return rows.for_each(|row| listing.add((name(row), sizes[row] as u64)));
         }
         let mut row = rows.start;
         while row < rows.end {
-            self.latest = self.find(keys.value(row), folder).unwrap_or_else(|| {
+            self.latest = self.find(key(row)).unwrap_or_else(|| {
                 // The rows of the stencil that makes room must go first.
                 self.unload(listing, name, is_sorted);
                 self.insert(name(row))
@@ -89,7 +90,7 @@ impl Stencils {
     }
 
     #[inline]
-    fn find(&self, key: &[u8], folder: usize) -> Option<usize> {
+    fn find(&self, (key, folder): (&[u8], usize)) -> Option<usize> {
         let mut places = (self.latest..self.all.len()).chain(0..self.latest);
         places.find(|&place| self.all[place].fits(key, folder))
     }
@@ -168,7 +169,10 @@ impl Stencil {
                 return false;
             }
         }
-        let has_letter = |id: &Range<usize>| key[folder..][id.clone()].iter().any(|it| *it > b'9');
+        // Of an id's bytes only letters have this bit. To stop at the first would be a wrong guess.
+        let has_letter = |id: &Range<usize>| {
+            key[folder..][id.clone()].iter().fold(0, |bits, byte| bits | byte) & 0x40 != 0
+        };
         self.short_ids.iter().all(has_letter)
     }
 }
