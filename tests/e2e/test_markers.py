@@ -71,3 +71,91 @@ def test_a_server_moves_a_marker_and_refuses_what_would_skip_objects(deliver, se
     deliver("ds/c")
     assert output(server.execute(machine())) == ["ds/b", "ds/c"]
     assert output(server.execute(machine())) == []
+
+
+class Held:
+    """A machine whose items, and then whose end, each wait until the test answers them."""
+
+    def __init__(self, server):
+        self.server = server
+        self.activity = server.sfn.create_activity(name="held")["activityArn"]
+        definition = machine()
+        hold = {"Type": "Task", "Resource": self.activity, "End": True}
+        each = definition["States"]["Each"]
+        each["MaxConcurrency"] = 1
+        each["ItemProcessor"]["ProcessorConfig"]["ExecutionType"] = "STANDARD"
+        each["ItemProcessor"]["States"]["Key"] = hold
+        definition["States"]["Last"] = hold | {"Parameters": {"key": "end"}}
+        self.machine = server.create(definition)
+
+    def take(self, key):
+        task = self.server.sfn.get_activity_task(activityArn=self.activity)
+        assert json.loads(task["input"])["key"] == key
+        return task["taskToken"]
+
+    def succeed(self, token):
+        self.server.sfn.send_task_success(taskToken=token, output="{}")
+
+    def pass_all(self, *keys):
+        for key in keys:
+            self.succeed(self.take(key))
+
+    def fail(self, execution, key):
+        self.server.sfn.send_task_failure(taskToken=self.take(key), error="No")
+        assert self.server.wait(execution)["status"] == "FAILED"
+
+
+def test_a_crash_neither_skips_objects_nor_repeats_them(deliver, serve):
+    server = serve(config=CONFIG)
+    held = Held(server)
+    for key in ("ds/a", "ds/b", "ds/c"):
+        deliver(key)
+    execution = server.begin(held.machine)
+    held.pass_all("ds/a")
+    token = held.take("ds/b")
+    server.kill()
+    deliver("ds/d")
+    server.start()
+    held.succeed(token)
+    held.pass_all("ds/c")
+
+    # This time it dies as the execution succeeds, before the marker can have moved.
+    token = held.take("end")
+    server.kill()
+    server.start()
+    held.succeed(token)
+    assert server.wait(execution)["status"] == "SUCCEEDED"
+    server.kill()
+    server.start()
+    assert output(server.execute(machine())) == ["ds/d"]
+    assert output(server.execute(machine())) == []
+
+
+@pytest.mark.parametrize("failing", ["ds/b", "end"])
+def test_a_redrive_moves_a_marker_only_as_far_as_it_read(deliver, serve, failing):
+    server = serve(config=CONFIG)
+    held, steps = Held(server), ["ds/a", "ds/b", "ds/c", "end"]
+    for key in steps[:-1]:
+        deliver(key)
+    execution = server.begin(held.machine)
+    held.pass_all(*steps[: steps.index(failing)])
+    held.fail(execution, failing)
+    deliver("ds/d")
+    server.sfn.redrive_execution(executionArn=execution)
+    held.pass_all(*steps[steps.index(failing) :])
+    assert server.wait(execution)["status"] == "SUCCEEDED"
+    assert output(server.execute(machine())) == ["ds/d"]
+
+
+def test_a_late_redrive_does_not_move_a_marker_back(deliver, serve):
+    server = serve(config=CONFIG)
+    held = Held(server)
+    deliver("ds/a")
+    execution = server.begin(held.machine)
+    held.fail(execution, "ds/a")
+    deliver("ds/b")
+    assert output(server.execute(machine())) == ["ds/a", "ds/b"]
+    server.sfn.redrive_execution(executionArn=execution)
+    held.pass_all("ds/a", "end")
+    assert server.wait(execution)["status"] == "SUCCEEDED"
+    assert output(server.execute(machine())) == []
