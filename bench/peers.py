@@ -169,6 +169,18 @@ def diff() -> Rows:
     yield query("Diff of two days by object, 50M", ours, days[0], "changes", "chdb")
 
 
+def find() -> Rows:
+    day = reports.days("driving", 50_000_000)[0]
+
+    def nothing(program: Program) -> None:
+        if json.loads(program.run("--json", "catalog", "find", "--glob", "*.none"))["objects"]:
+            raise RuntimeError("find gave objects that do not match")
+
+    yield query(
+        "`find --glob` that matches nothing, 50M", best(nothing, [day]), day, "none", "chdb"
+    )
+
+
 def sql() -> Rows:
     day = reports.days("driving", 50_000_000)[0]
 
@@ -180,5 +192,5 @@ def sql() -> Rows:
     yield query("SQL by dataset and class, 50M", best(by_dataset, [day]), day, "datasets", "duckdb")
 
 
-TABLE = Table(COLUMNS, [steps, latency, tasks, node_calls, fanout, cold, refresh, diff, sql])
+TABLE = Table(COLUMNS, [steps, latency, tasks, node_calls, fanout, cold, refresh, diff, find, sql])
 POSTGRES = Table(COLUMNS, [steps_on_postgres, tasks_on_postgres])

@@ -1,21 +1,22 @@
 """`catalog sync` beside s5cmd and rclone. They and MinIO must be on the PATH.
 
-SYNC_SCALE, 1 by default, multiplies the numbers of files.
+SYNC_SCALE, 1 by default, multiplies the numbers of files. `far_defaults` takes a quarter of an
+hour at full scale, since rclone then has four requests in flight.
 """
 
-import asyncio
 import os
 import random
 import resource
 import shutil
 import subprocess
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from . import reports, slow_s3
+from .inventory.options import Options
+from .load import delayed
 from .program import Program
 from .server import free_port
 from .table import Rows, Table, count, duration, seconds
@@ -28,10 +29,17 @@ LOGIN = "benchmark"
 LISTED = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
 SOURCE = "s3://lake/ds"
 RCLONE = ["rclone", "--config", "", "sync", ":s3,provider=Minio,env_auth:lake/ds", "copy"]
-PEERS = {
-    "s5cmd": ["s5cmd", "--log", "error", "sync", f"{SOURCE}/*", "copy/"],
-    "rclone, tuned": [*RCLONE, "--transfers=256", "--checkers=32", "--use-server-modtime"],
-}
+COLUMNS = ("Work", "Dandori", "s5cmd", "rclone")
+
+
+def s5cmd(*options: str) -> list[str]:
+    return ["s5cmd", "--log", "error", *options, "sync", f"{SOURCE}/*", "copy/"]
+
+
+def tuned(workers: int) -> list[list[str]]:
+    """The peers with so many requests in flight, and with none that they can do without."""
+    lean = ["--checkers=64", "--use-server-modtime", "--s3-no-head-object"]
+    return [s5cmd(f"--numworkers={workers}"), [*RCLONE, f"--transfers={workers}", *lean]]
 
 
 class Client(Program):
@@ -60,8 +68,8 @@ class Client(Program):
             raise RuntimeError(f"{command[0]} left the wrong number of files")
         return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
-    def tools(self) -> dict[str, list[str]]:
-        return {"Dandori": [str(self.binary), "catalog", "sync", SOURCE, "copy"]} | PEERS
+    def sync(self) -> list[str]:
+        return [str(self.binary), "catalog", "sync", SOURCE, "copy"]
 
 
 def name_of(number: int) -> str:
@@ -84,31 +92,6 @@ def minio(folder: Path) -> Iterator[int]:
             it.kill()
 
 
-@contextmanager
-def delayed(port: int) -> Iterator[int]:
-    """The port of a relay that holds each request for as long as slow_s3 does."""
-
-    async def pump(source: asyncio.StreamReader, to: asyncio.StreamWriter, delay: float) -> None:
-        while data := await source.read(1 << 20):
-            await asyncio.sleep(delay)
-            to.write(data)
-            await to.drain()
-        to.close()
-
-    async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        answers, requests = await asyncio.open_connection("127.0.0.1", port, limit=1 << 20)
-        ways = pump(reader, requests, slow_s3.DELAY_SECONDS), pump(answers, writer, 0)
-        await asyncio.gather(*ways, return_exceptions=True)
-
-    loop, own = asyncio.new_event_loop(), free_port()
-    loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", own, backlog=1024))
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    try:
-        yield own
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-
-
 def fill(client: Client, small: int) -> None:
     noise = random.Random(1)
     for number in range(small + LARGE_FILES):
@@ -119,35 +102,47 @@ def fill(client: Client, small: int) -> None:
     client.call("s5cmd", "--log", "error", "--numworkers", "16", "cp", "source/", f"{SOURCE}/")
 
 
-def row(work: str, times: dict[str, tuple[float, float]]) -> list[str]:
-    return [work, *(f"{duration(wall)}, {duration(cpu)} of CPU" for wall, cpu in times.values())]
+def row(work: str, times: list[tuple[float, float]]) -> list[str]:
+    return [work, *(f"{duration(wall)}, {duration(cpu)} of CPU" for wall, cpu in times)]
 
 
-def first_copy(is_far: bool) -> Rows:
+def first_copy(remark: str, is_far: bool, peers: list[list[str]]) -> Rows:
     small = int(50_000 * SCALE)
     store = reports.FOLDER / f"minio-{small}"
     store.mkdir(parents=True, exist_ok=True)
-    with minio(store) as port, delayed(port) as far, Client(f"http://127.0.0.1:{port}") as client:
+    with (
+        minio(store) as port,
+        delayed(port, int(slow_s3.DELAY_SECONDS * 1000)) as far,
+        Client(f"http://127.0.0.1:{port}") as client,
+    ):
         if not (store / "filled").exists():
             fill(client, small)
             (store / "filled").touch()
+        # Or the first tool would wait for MinIO's disk, and the others not.
+        for path in (store / "data/lake").rglob("*"):
+            if path.is_file():
+                path.read_bytes()
         client.run("catalog", "scan", "s3://lake")
         client.aim(f"http://127.0.0.1:{far if is_far else port}")
-        times = {}
-        for number, (tool, command) in enumerate(client.tools().items()):
-            times[tool] = client.copy(command, small + LARGE_FILES)
+        times = []
+        for number, command in enumerate([client.sync(), *peers]):
+            times.append(client.copy(command, small + LARGE_FILES))
             # Deleting could slow the next tool: ext4 may search past inodes that were just freed.
             (client.folder / "copy").rename(client.folder / f"copy-{number}")
         work = f"A first copy of {count(small)} files of 16 KiB and {LARGE_FILES} of 128 MiB"
-        yield row(work + ", 50 ms away" * is_far, times)
+        yield row(work + remark, times)
 
 
 def near() -> Rows:
-    return first_copy(is_far=False)
+    return first_copy("", False, tuned(32))
 
 
 def far() -> Rows:
-    return first_copy(is_far=True)
+    return first_copy(", 50 ms away", True, tuned(256))
+
+
+def far_defaults() -> Rows:
+    return first_copy(", 50 ms away, peers at their defaults", True, [s5cmd(), RCLONE])
 
 
 def update() -> Rows:
@@ -163,12 +158,22 @@ def update() -> Rows:
     with slow_s3.serving(lake) as url, Client(url) as client:
         client.run("catalog", "scan", "s3://lake")
         shutil.copytree(lake / "ds", client.folder / "copy", copy_function=os.link)
-        times = {}
-        for tool, command in client.tools().items():
+        times = []
+        for command in [client.sync(), *tuned(256)]:
             for number in range(0, files, 1000):
                 (client.folder / "copy" / name_of(number)).unlink()
-            times[tool] = client.copy(command, files)
+            times.append(client.copy(command, files))
         yield row(f"An update of 0.1% of {count(files)} files, 50 ms away", times)
 
 
-TABLE = Table(("Work", "Dandori", *PEERS), [near, far, update])
+def plan() -> Rows:
+    day = reports.days("driving", int(50_000_000 * SCALE))[0]
+    question = ("catalog", "sync", "s3://" + Options.bucket, "copy", "--dry-run")
+    with Program() as program:
+        day.refresh(program)
+        taken, megabytes = program.measure(lambda it: it.run(*question, statuses=(0, 1)))
+    work = f"A dry run of {count(day.objects)} objects into an empty folder"
+    yield [work, f"{duration(taken)}, {megabytes} MB", "", ""]
+
+
+TABLE = Table(COLUMNS, [near, far, far_defaults, update, plan])

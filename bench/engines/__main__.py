@@ -1,6 +1,6 @@
 """Time one query, without the engine's start, and print its seconds and the most memory as JSON.
 
-python -m bench.engines {chdb,duckdb} {datasets,folders,changes} FOLDER
+python -m bench.engines {chdb,duckdb} {datasets,folders,changes,none} FOLDER
 """
 
 import json

@@ -48,6 +48,9 @@ class ClickHouse:
                   FROM {self.objects(report)} GROUP BY path)
             ARRAY JOIN range(countSubstrings(path, '/') + 1) AS depth GROUP BY folder"""
 
+    def none(self, report: Report) -> str:
+        return f"SELECT key FROM {self.objects(report)} WHERE key LIKE '%.none' LIMIT 1001"
+
     def changes(self, old: Report, new: Report) -> str:
         hashes = ("cityHash64(key)", "cityHash64(e_tag)")
         return diff(self.objects(old), self.objects(new), *hashes, "= 0")

@@ -46,7 +46,7 @@ class S3:
         url = urlsplit(request.path)
         key, query = unquote(url.path)[3:], dict(parse_qsl(url.query))
         if "list-type" in query:
-            return 200, {}, self.listing()
+            return 200, {}, self.listing(query.get("prefix", ""))
         if key not in self.objects:
             return 404, {}, b"<Error><Code>NoSuchKey</Code></Error>"
         body, status = self.objects[key], 200
@@ -71,13 +71,17 @@ class S3:
                 return None
             case (status, code):
                 return status, {}, f"<Error><Code>{code}</Code></Error>".encode()
+            case action:
+                action()
+                return status, headers, body
 
-    def listing(self):
+    def listing(self, prefix):
         entries = "".join(
             f"<Contents><Key>{quote(key)}</Key><Size>{len(body)}</Size><ETag>{self.e_tag(key)}</ETag>"
             f"<StorageClass>{'GLACIER' if 'cold' in key else 'STANDARD'}</StorageClass>"
             "<LastModified>2024-01-02T03:04:05Z</LastModified></Contents>"
             for key, body in self.objects.items()
+            if key.startswith(prefix)
         )
         encoding = "<EncodingType>url</EncodingType>"
         return f"<ListBucketResult>{encoding}{entries}</ListBucketResult>".encode()
@@ -285,12 +289,68 @@ def test_a_users_work_is_kept_in_a_folder_that_sync_filled(s3, sync, copy):
     assert files(copy) == {"a": b"1", "notes": b"mine", "adopted": b"edited"}
 
 
-def test_fit_counts_what_is_there(s3, sync, copy, dandori, tmp_path):
+def test_an_empty_object_with_a_folders_name_stands_for_it(s3, sync, copy):
+    s3.snapshot({"ds/early": b"", "ds/table": b"", "ds/table/part-0": b"0", "ds/flag": b""})
+    assert counts(sync()) == [0, 4, 0, 0]
+    s3.snapshot({"ds/early/part-0": b"1"})
+    assert counts(sync()) == [4, 1, 0, 0]
+    assert counts(sync("--delete")) == [5, 0, 0, 0]
+    assert files(copy) == {"table/part-0": b"0", "early/part-0": b"1", "flag": b""}
+
+    (copy / "flag").unlink()
+    (copy / "flag").mkdir()
+    shutil.rmtree(copy / "table")
+    (copy / "table").write_text("mine")
+    blocked = dict.fromkeys(["ds/flag", "ds/table/part-0"], "blocked")
+    assert outcomes(sync(status=1)) == blocked | {"ds/table": "conflict"}
+
+
+def test_a_glob_gives_even_its_only_match_a_folder(s3, sync, copy):
+    s3.snapshot({"day-1/a": b"1", "[odd]/a": b"3"})
+    sync(dataset="day-*")
+    s3.snapshot({"day-2/a": b"2"})
+    assert counts(sync("--delete", dataset="day-*")) == [1, 1, 0, 0]
+    assert files(copy) == {"day-1/a": b"1", "day-2/a": b"2"}
+    shutil.rmtree(copy)
+    sync(dataset="[odd]")
+    assert files(copy) == {"a": b"3"}
+
+
+def test_a_file_saved_during_a_sync_is_kept(s3, sync, copy):
+    def save_first():
+        (copy / "report").write_text("mine")
+
+    s3.snapshot({"ds/report": b"theirs", "ds/other": b"1"})
+    s3.faults["ds/report"] = [save_first]
+    assert outcomes(sync(status=1)) == {"ds/report": "conflict"}
+    assert files(copy) == {"report": b"mine", "other": b"1"}
+
+
+def test_concurrency_bounds_small_and_large_requests_together(s3, sync, copy):
+    under_way, seen = [], []
+
+    def linger():
+        under_way.append(None)
+        seen.append(len(under_way))
+        time.sleep(0.05)
+        under_way.pop()
+
+    s3.snapshot({f"ds/{n}": bytes(300_000 if n % 3 else n) for n in range(40)})
+    s3.faults = {key: [linger] for key in s3.objects}
+    sync("--concurrency", "4")
+    assert 1 < max(seen) <= 4 and files(copy) == dataset(s3)
+
+
+@pytest.mark.parametrize("way", ["here", "live", "server"])
+def test_fit_counts_what_is_there(s3, sync, copy, dandori, tmp_path, serve, way):
     def fit(path):
-        options = ["--path", path, "--block-size", "4KiB", "--json"]
+        options = ["--path", path, "--block-size", "4KiB", "--json", *flags]
         answer = json.loads(dandori("catalog", "fit", "ds", *options).stdout)
         return answer["datasets"][0]["present_objects"], answer["needed"]
 
+    flags = ["--live"] * (way == "live")
+    if way == "server":
+        flags = ["--server", serve(config='catalog.refresh = "off"').url]
     s3.snapshot({"ds/in/large": bytes(MIB)})
     sync()
     s3.snapshot({"ds/tiny": b"12"})
@@ -299,6 +359,13 @@ def test_fit_counts_what_is_there(s3, sync, copy, dandori, tmp_path):
         assert fit(path) == (1, {"bytes": 4096, "inodes": 1})
     (copy / "in/large").write_text("cut short")
     assert fit(copy) == (0, {"bytes": MIB + 3 * 4096, "inodes": 4})
+
+
+def test_the_plan_counts_the_folders_that_it_must_make(s3, sync, copy):
+    s3.snapshot(dict.fromkeys(["ds/a/b/1", "ds/a/b/2", "ds/a/c/", "ds/a/c/d/3", "ds/e"], b""))
+    assert sync("--dry-run")["needed"]["inodes"] == 4 + 4
+    (copy / "a/c").mkdir(parents=True)
+    assert sync("--dry-run")["needed"]["inodes"] == 4 + 2
 
 
 def test_imitated_quotas_bound_fit_and_sync(s3, sync, copy, tmp_path):

@@ -34,7 +34,9 @@ impl KeyRange {
 
     /// Whether the range holds any key from `first` to `last`, both included.
     pub fn touches(&self, first: &[u8], last: &[u8]) -> bool {
-        last >= self.start.as_slice() && self.end.as_deref().is_none_or(|end| first < end)
+        // The C library is many times slower at comparing with an empty string than with any other.
+        (self.start.is_empty() || last >= self.start.as_slice())
+            && self.end.as_deref().is_none_or(|end| first < end)
     }
 
     /// Whether some key is in both ranges.

@@ -20,6 +20,7 @@
 //! Callers parse what they read, which is bound by the processor, so a location's methods block.
 //! Requests run on a runtime of this crate's own, which makes blocking safe on any thread.
 
+mod arrivals;
 pub mod aws;
 mod backend;
 mod checksum;
@@ -32,6 +33,7 @@ mod runtime;
 mod s3;
 mod stores;
 
+pub use arrivals::Arrivals;
 pub use backend::{Entry, Listed, Query};
 pub use checksum::Checksum;
 pub use download::{Download, Opening, Stream};

@@ -14,11 +14,14 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
 /// Work under way. Dropping it cancels it.
 pub(crate) struct Pending<T>(Result<AbortOnDropHandle<Result<T>>>);
 
+pub(crate) fn runtime() -> Result<&'static Runtime> {
+    RUNTIME.as_ref().map_err(|error| Error::access("AWS", error))
+}
+
 pub(crate) fn start<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Pending<T> {
-    let runtime = RUNTIME.as_ref().map_err(|error| Error::access("AWS", error));
-    Pending(runtime.map(|runtime| AbortOnDropHandle::new(runtime.spawn(work))))
+    Pending(runtime().map(|runtime| AbortOnDropHandle::new(runtime.spawn(work))))
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> T {

@@ -9,17 +9,21 @@ use utoipa::ToSchema;
 
 use super::cost::{Restore, archived};
 use super::du::Live;
-use super::find::FindRequest;
+use super::find::{FindAnswer, FindRequest};
 use super::measure::minus;
 use super::quota::Room;
 use super::request::snapshot_request;
-use super::sync::Present;
+use super::sync::{Present, Search};
 use super::view::{Target, View, outermost, require, share};
-use super::{Answer, Cell, ErrorKind, Question, Result, Service, Size, Table, When};
+use super::{
+    Answer, Cell, Error, ErrorKind, FoundObject, Question, Result, Service, Size, Table, When,
+};
 use crate::storage::Totals;
 
 const DEFAULT_BLOCK: Size = Size(4096);
 const MAX_BLOCK: Size = Size(1 << 30);
+/// How many objects a server is asked for at a time.
+const PAGE_OBJECTS: usize = 50_000;
 
 snapshot_request! {
     /// Say whether datasets fit on a file system, in bytes and inodes
@@ -132,46 +136,82 @@ impl Question for FitRequest {
         targets.retain(|_| outer.next().unwrap_or(true));
 
         let (mut datasets, mut exact) = (Vec::new(), true);
-        let (mut bytes, mut inodes) = (0u64, 0u64);
-        let (mut taken_bytes, mut taken_inodes) = (0u64, 0u64);
         for target in &targets {
-            let (mut dataset, is_exact) = Fitted::of(service, target, block.0, self.live)?;
-            if let Some(path) = path.as_deref().map(Path::new).filter(|_| !self.live) {
-                // Looking reads the report, so a folder with no sign of a copy is a last resort.
-                let may_be_copy = targets.len() == 1
-                    && (path.join(RECORDS_FOLDER).exists()
-                        || !available.holds(dataset.disk_bytes, dataset.inodes));
-                let present = self.present(service, target, path, may_be_copy, block.0);
-                dataset.present_objects = present.objects;
-                dataset.disk_bytes = dataset.disk_bytes.saturating_sub(present.disk_bytes);
-                dataset.inodes = dataset.inodes.saturating_sub(present.inodes);
-            }
-            let with_it =
-                (taken_bytes.saturating_add(dataset.disk_bytes), taken_inodes + dataset.inodes);
-            dataset.fits = available.holds(with_it.0, with_it.1);
-            if dataset.fits {
-                (taken_bytes, taken_inodes) = with_it;
-            }
-            (bytes, inodes) = (bytes.saturating_add(dataset.disk_bytes), inodes + dataset.inodes);
+            let (dataset, is_exact) = if self.live {
+                // The listing is made only once, so it cannot wait to see whether looking is needed.
+                let place = (target.folder.path.as_str(), target.name.as_str());
+                let search = |path| search_in(path, place, targets.len() == 1, block.0);
+                Fitted::live(service, target, block.0, path.as_deref().map(search).transpose()?)?
+            } else {
+                Fitted::of(target, block.0, None)?
+            };
             exact &= is_exact;
             datasets.push(dataset);
         }
         let mut reported = Totals::default();
         targets.iter().for_each(|target| reported.add(&target.folder.totals));
-        Ok(FitAnswer {
+        let mut answer = FitAnswer {
             snapshot: view.oldest(targets.iter().map(|target| &target.moment)),
-            fits: datasets.iter().all(|dataset| dataset.fits),
-            needed: Space { bytes, inodes: Some(inodes) },
-            spare_bytes: minus(available.bytes, bytes),
-            spare_inodes: available.inodes.map(|free| minus(free, inodes)),
+            fits: false,
+            needed: Space { bytes: 0, inodes: None },
+            spare_bytes: 0,
+            spare_inodes: None,
             available,
             unread_quota,
             block_size: block.0,
             exact,
             datasets,
             restore: Restore::of(service, &reported)?,
-        })
+        };
+        self.deduct(&mut answer, path.as_deref(), |find, visit| -> Result<()> {
+            for object in find.select(service, None)?.objects {
+                if !service.caller.is_waiting() {
+                    return Err(ErrorKind::Failed.because("stopped"));
+                }
+                visit(object?);
+            }
+            Ok(())
+        })?;
+        Ok(answer.judged())
     }
+}
+
+impl FitAnswer {
+    /// Works out from the datasets' needs which of them fit, and the totals.
+    fn judged(mut self) -> Self {
+        let (mut bytes, mut inodes) = (0u64, 0u64);
+        let (mut taken_bytes, mut taken_inodes) = (0u64, 0u64);
+        for dataset in &mut self.datasets {
+            let with_it =
+                (taken_bytes.saturating_add(dataset.disk_bytes), taken_inodes + dataset.inodes);
+            dataset.fits = self.available.holds(with_it.0, with_it.1);
+            if dataset.fits {
+                (taken_bytes, taken_inodes) = with_it;
+            }
+            (bytes, inodes) = (bytes.saturating_add(dataset.disk_bytes), inodes + dataset.inodes);
+        }
+        Self {
+            fits: self.datasets.iter().all(|dataset| dataset.fits),
+            needed: Space { bytes, inodes: Some(inodes) },
+            spare_bytes: minus(self.available.bytes, bytes),
+            spare_inodes: self.available.inodes.map(|free| minus(free, inodes)),
+            ..self
+        }
+    }
+}
+
+/// Looks in `path` for a dataset: under its prefix or name, and in `path` itself if it `may_be_copy`.
+fn search_in(
+    path: &str,
+    (prefix, name): (&str, &str),
+    may_be_copy: bool,
+    block: u64,
+) -> Result<Search> {
+    let (path, mut homes) = (Path::new(path), vec![prefix.to_owned(), format!("{name}/")]);
+    homes.retain(|home| home.len() > 1 && path.join(home).is_dir());
+    homes.extend(may_be_copy.then(String::new));
+    homes.dedup();
+    Search::new(path, homes, block)
 }
 
 impl Space {
@@ -187,9 +227,28 @@ impl Space {
 }
 
 impl FitRequest {
-    /// Replaces `path` with the room in it, so that the request can be sent to another machine.
-    /// Gives the reason, if a quota could not be read.
-    pub fn measure_path(&mut self) -> Result<Option<String>> {
+    /// Answers about this machine's `path`, from the catalog of a server that `fit` and `find` ask.
+    pub fn answer_through<E: From<Error> + std::fmt::Display>(
+        mut self,
+        fit: impl FnOnce(Self) -> Result<FitAnswer, E>,
+        find: impl Fn(FindRequest) -> Result<FindAnswer, E>,
+    ) -> Result<FitAnswer, E> {
+        let (path, unread_quota) = (self.path.clone(), self.measure_path()?);
+        let mut answer = FitAnswer { unread_quota, ..fit(self.clone())? };
+        self.deduct(&mut answer, path.as_deref(), |mut request, visit| -> Result<(), E> {
+            request.limit = Some(PAGE_OBJECTS);
+            loop {
+                let FindAnswer { objects, next, .. } = find(request.clone())?;
+                objects.into_iter().for_each(&mut *visit);
+                let Some(next) = next else { return Ok(()) };
+                request.cursor = Some(next);
+            }
+        })?;
+        Ok(answer.judged())
+    }
+
+    /// Replaces `path` with the room in it. Gives the reason, if a quota could not be read.
+    fn measure_path(&mut self) -> Result<Option<String>> {
         let Some(path) = self.path.take() else { return Ok(None) };
         if self.capacity.is_some() {
             return Err(ErrorKind::Invalid.because("give a path or a capacity, not both"));
@@ -204,35 +263,47 @@ impl FitRequest {
         Ok(unread_quota)
     }
 
-    /// What `path` holds of a dataset: in itself if it `may_be_copy`, or under its prefix or name.
-    fn present(
+    /// Takes off each dataset's needs what `path` holds of it. `list` shows the objects that a
+    /// request finds.
+    fn deduct<E: std::fmt::Display>(
         &self,
-        service: &Service,
-        target: &Target,
-        path: &Path,
-        may_be_copy: bool,
-        block: u64,
-    ) -> Present {
-        let find = FindRequest {
-            source: Some(target.moment.source.name.clone()),
-            at: self.at,
-            pin: self.pin.clone(),
-            prefix: Some(target.folder.path.clone()),
-            starts_with: true,
-            ..FindRequest::default()
-        };
-        let mut homes = vec![target.folder.path.clone(), format!("{}/", target.name)];
-        homes.retain(|home| home.len() > 1 && path.join(home).is_dir());
-        homes.extend(may_be_copy.then(String::new));
-        homes.dedup();
-        let counts = homes.iter().filter_map(|home| {
-            let present = find.select(service, None).and_then(|selection| {
-                Present::count(selection, (path, home), block, &service.caller)
+        FitAnswer { datasets, available, block_size, .. }: &mut FitAnswer,
+        path: Option<&str>,
+        list: impl Fn(FindRequest, &mut dyn FnMut(FoundObject)) -> Result<(), E>,
+    ) -> Result<()> {
+        // A file may be that of an object which the snapshot has, and a live listing no longer does.
+        let Some(path) = path.filter(|_| !self.live) else { return Ok(()) };
+        let is_alone = datasets.len() == 1;
+        for dataset in datasets {
+            // Looking reads the report, so a folder with no sign of a copy is a last resort.
+            let may_be_copy = is_alone
+                && (Path::new(path).join(RECORDS_FOLDER).exists()
+                    || !available.holds(dataset.disk_bytes, dataset.inodes));
+            let prefix = &dataset.prefix;
+            let mut search = search_in(path, (prefix, &dataset.name), may_be_copy, *block_size)?;
+            if search.is_empty() {
+                continue;
+            }
+            let find = FindRequest {
+                source: Some(dataset.source.clone()),
+                at: self.at,
+                pin: self.pin.clone(),
+                prefix: Some(prefix.clone()),
+                starts_with: true,
+                ..FindRequest::default()
+            };
+            let listed = list(find, &mut |object| {
+                if let Some((name, size)) = object.key.strip_prefix(prefix).zip(object.size) {
+                    search.look_for(name, size);
+                }
             });
-            // The index outlives the report, and still gives an upper bound.
-            present.inspect_err(|error| tracing::warn!(%error, "cannot count what is there")).ok()
-        });
-        counts.max_by_key(|present| present.disk_bytes).unwrap_or_default()
+            match listed {
+                Ok(()) => dataset.deduct(&search.finish()),
+                // The index outlives the report, and still gives an upper bound.
+                Err(error) => tracing::warn!(%error, "cannot count what is there"),
+            }
+        }
+        Ok(())
     }
 
     fn available(&self) -> Result<Space> {
@@ -246,12 +317,36 @@ impl FitRequest {
 }
 
 impl Fitted {
-    /// A dataset's needs, and whether its block rounding is exact.
-    fn of(service: &Service, target: &Target, block: u64, live: bool) -> Result<(Self, bool)> {
+    /// A dataset's needs by a listing made now, less what `search` finds of it.
+    fn live(
+        service: &Service,
+        target: &Target,
+        block: u64,
+        mut search: Option<Search>,
+    ) -> Result<(Self, bool)> {
+        let (source, prefix) = (target.moment.source, target.folder.path.as_str());
+        let listed =
+            service.catalog.live_folder(source, prefix, &*service.observer, |key, size| {
+                if let Some((search, name)) = search.as_mut().zip(key.strip_prefix(prefix)) {
+                    search.look_for(name, size);
+                }
+            })?;
+        let (mut dataset, exact) = Self::of(target, block, Some(listed))?;
+        dataset.deduct(&search.map(Search::finish).unwrap_or_default());
+        Ok((dataset, exact))
+    }
+
+    fn deduct(&mut self, present: &Present) {
+        self.present_objects = present.objects;
+        self.disk_bytes = self.disk_bytes.saturating_sub(present.disk_bytes);
+        self.inodes = self.inodes.saturating_sub(present.inodes);
+    }
+
+    /// A dataset's needs, and whether its block rounding is exact. `live` is a listing's totals and
+    /// its number of folders.
+    fn of(target: &Target, block: u64, live: Option<(Totals, u64)>) -> Result<(Self, bool)> {
         let Target { moment, name, folder } = target;
-        let listed = live
-            .then(|| service.catalog.live_folder(moment.source, &folder.path, &*service.observer));
-        let (listed, folders) = listed.transpose()?.unzip();
+        let (listed, folders) = live.unzip();
         let totals = listed.as_ref().unwrap_or(&folder.totals);
         let allocated = totals.allocated(block);
         require(allocated.is_some(), moment.snapshot, "Size")?;

@@ -1,6 +1,6 @@
 //! Single objects, read from a snapshot's report.
 
-use dandori_inventory::{Batch, Columns, DataFile, Format, KeyRange, Object, Report};
+use dandori_inventory::{Batch, Columns, DataFile, Format, KeyRange, Object, Part, Report};
 use itertools::Itertools;
 
 use super::{Catalog, Result, Snapshot, workers};
@@ -8,10 +8,10 @@ use super::{Catalog, Result, Snapshot, workers};
 /// A report's rows, one at a time.
 pub type Objects = Box<dyn Iterator<Item = Result<Object>> + Send>;
 
-/// Says whether a row of a batch is wanted.
-pub trait Sieve: Fn(&Batch, usize) -> bool + Clone + Send + Sync + 'static {}
+/// Drops from some rows of a batch those that are not wanted.
+pub trait Sieve: Fn(&Batch, &mut Vec<usize>) + Clone + Send + Sync + 'static {}
 
-impl<F: Fn(&Batch, usize) -> bool + Clone + Send + Sync + 'static> Sieve for F {}
+impl<F: Fn(&Batch, &mut Vec<usize>) + Clone + Send + Sync + 'static> Sieve for F {}
 
 impl Catalog {
     /// The rows in `range`, old versions too, that `sieve` wants by its look at `columns`. They are
@@ -38,18 +38,32 @@ impl Catalog {
         sieve: impl Sieve,
     ) -> Objects {
         let (stores, threads) = (self.stores.clone(), workers::readers(&self.stores, &report));
-        // Often a whole file has nothing, which a few of Parquet's columns show at half the cost.
+        // Often a whole part has nothing, which a few of Parquet's columns show at half the cost.
         let glances = report.format == Format::Parquet && columns != Columns::ALL;
-        let pass = move |(file, range): (DataFile, KeyRange),
+        let (parts, mut jobs) = (workers::divider(&stores, &report), Vec::new());
+        for (file, range) in passes {
+            // Of a file that the range only cuts into, most parts would be opened for nothing.
+            if file.keys.as_ref().is_some_and(|keys| keys.intersect(&range) == *keys) {
+                jobs.extend(parts(&file).into_iter().map(|part| (file.clone(), part, None)));
+            } else {
+                jobs.push((file, Part::WHOLE, Some(range)));
+            }
+        }
+        let pass = move |(file, part, bounds): (DataFile, Part, Option<KeyRange>),
                          sink: &dyn Fn(Vec<Object>) -> bool| {
             // Threads that share a glob would contend for its cache.
             let sieve = sieve.clone();
             let wanted = |batch: &Batch| {
-                let is_wanted =
-                    |&row: &usize| range.contains(batch.keys.value(row)) && sieve(batch, row);
-                (0..batch.len()).filter(is_wanted).collect_vec()
+                let mut rows = (0..batch.len()).collect_vec();
+                if let Some(range) = &bounds {
+                    rows.retain(|&row| range.contains(batch.keys.value(row)));
+                }
+                sieve(batch, &mut rows);
+                rows
             };
-            let read = |columns| report.read(&stores, &file, columns, &range);
+            let (mut columns, range) = (columns, bounds.clone().unwrap_or_default());
+            columns.without_keys &= bounds.is_none();
+            let read = |columns| report.read_part(&stores, &file, columns, &range, part);
             let is_worth_reading = |batch: Batch| !wanted(&batch).is_empty() || !sink(Vec::new());
             if glances && !read(columns)?.process_results(|mut all| all.any(is_worth_reading))? {
                 return Ok(());
@@ -62,6 +76,6 @@ impl Catalog {
             }
             Ok(())
         };
-        Box::new(workers::in_order(threads, passes, pass).flatten_ok())
+        Box::new(workers::in_order(threads, jobs, pass).flatten_ok())
     }
 }

@@ -55,25 +55,29 @@ impl Catalog {
         let Some(found) = index.get(folder)? else { return Ok(Box::new(std::iter::empty())) };
         let (report, length) = (self.report(snapshot)?, folder.len());
         let passes = passes(&report, &own_ranges(&index, &found, folder)?);
-        let is_direct = move |batch: &Batch, row| folder_of(batch.keys.value(row)).len() == length;
+        let is_direct = move |batch: &Batch, rows: &mut Vec<usize>| {
+            rows.retain(|&row| folder_of(batch.keys.value(row)).len() == length);
+        };
         Ok(self.sift(report, passes, Columns::ALL, is_direct))
     }
 
     /// Lists the keys of `source` that start with `prefix`, as they are now. A listing has only current objects.
     pub fn live(&self, source: &Source, prefix: &str, observer: &dyn Observer) -> Result<Totals> {
-        self.list_live(source, prefix, observer, &|_| {})
+        self.list_live(source, prefix, observer, |_, _| {})
     }
 
-    /// The same for a folder, with the number of folders at any depth below it.
+    /// The same for a folder, with the number of folders at any depth below it. `visit` is shown
+    /// each key and size.
     pub fn live_folder(
         &self,
         source: &Source,
         folder: &str,
         observer: &dyn Observer,
+        mut visit: impl FnMut(&str, u64) + Send,
     ) -> Result<(Totals, u64)> {
-        let below = Mutex::new(std::collections::HashSet::<Box<str>>::new());
-        let totals = self.list_live(source, folder, observer, &|key| {
-            let mut below = below.lock();
+        let mut below = std::collections::HashSet::<Box<str>>::new();
+        let totals = self.list_live(source, folder, observer, |key, size| {
+            visit(key, size);
             let parents = key.rmatch_indices('/').map(|(end, _)| &key[..=end]);
             for parent in parents.take_while(|parent| parent.len() > folder.len()) {
                 if !below.insert(parent.into()) {
@@ -81,7 +85,7 @@ impl Catalog {
                 }
             }
         })?;
-        Ok((totals, below.into_inner().len() as u64))
+        Ok((totals, below.len() as u64))
     }
 
     fn list_live(
@@ -89,7 +93,7 @@ impl Catalog {
         source: &Source,
         prefix: &str,
         observer: &dyn Observer,
-        on_key: &(dyn Fn(&str) + Sync),
+        visit: impl FnMut(&str, u64) + Send,
     ) -> Result<Totals> {
         let listed = match (source.kind, &source.bucket) {
             (SourceKind::Report | SourceKind::Table, Some(bucket)) => {
@@ -97,18 +101,18 @@ impl Catalog {
             }
             _ => self.stores.locate(&source.location)?,
         };
-        let (totals, meter) =
-            (Mutex::new(Totals::default()), Meter::start(observer, Stage::Listing, None));
+        let shared = Mutex::new((Totals::default(), visit));
+        let meter = Meter::start(observer, Stage::Listing, None);
         listed.list_below(prefix, &|objects| {
-            let mut totals = totals.lock();
+            let (totals, visit) = &mut *shared.lock();
             meter.add(objects.len() as u64);
             for object in objects {
-                on_key(&object.key);
+                visit(&object.key, object.size);
                 totals.add_object(&object.into());
             }
             Ok(())
         })?;
-        Ok(totals.into_inner())
+        Ok(shared.into_inner().0)
     }
 
     /// Sums the rows of `file` that are in `range` and directly in `folder`.

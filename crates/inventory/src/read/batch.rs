@@ -40,7 +40,7 @@ pub(super) const OTHERS: [&str; 12] = [
     "lifecycle_expiration_date",
 ];
 
-/// Which columns to read besides the key, the size and the state of a version.
+/// Which columns to read besides the state of a version. By default, the key and the size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Columns {
     /// The time of the last write.
@@ -53,6 +53,8 @@ pub struct Columns {
     pub class: bool,
     /// Keys may be left empty. They are most of what is decompressed.
     pub without_keys: bool,
+    /// Sizes may be left out.
+    pub without_sizes: bool,
     /// Which of the report's other fields. See [`Columns::named`].
     pub others: [bool; OTHERS.len()],
 }
@@ -65,6 +67,7 @@ impl Columns {
         version_id: true,
         class: true,
         without_keys: false,
+        without_sizes: false,
         others: [false; OTHERS.len()],
     };
     /// What sizes and costs need.
@@ -78,12 +81,14 @@ impl Columns {
             version_id: wanted(VERSION_ID),
             class: wanted(CLASS) || wanted(TIER),
             without_keys: !wanted(KEY),
+            without_sizes: false,
             others: OTHERS.map(wanted),
         }
     }
 
     pub(super) fn names(self) -> impl Iterator<Item = &'static str> {
         let optional = [
+            (SIZE, !self.without_sizes),
             (MODIFIED, self.modified),
             (E_TAG, self.e_tag),
             (VERSION_ID, self.version_id),
@@ -92,7 +97,7 @@ impl Columns {
         ];
         let optional = optional.into_iter().chain(OTHERS.into_iter().zip(self.others));
         let wanted = optional.filter_map(|(name, wanted)| wanted.then_some(name));
-        [KEY, SIZE, IS_LATEST, IS_DELETE_MARKER].into_iter().chain(wanted)
+        [KEY, IS_LATEST, IS_DELETE_MARKER].into_iter().chain(wanted)
     }
 }
 

@@ -12,10 +12,10 @@ use crate::aws::{Tries, header};
 use crate::download::join;
 use crate::error::with_causes;
 use crate::runtime::start;
-use crate::{Checksum, Download, Error, Location, Opening, Result, Stream};
+use crate::{Checksum, Download, Error, Location, Result, Stream};
 
 /// How much of an object is received while the bytes before it are being parsed.
-const BLOCK_BYTES: usize = 256 << 10;
+pub(crate) const BLOCK_BYTES: usize = 256 << 10;
 /// A range up to this size is received in one piece, without waiting for its reader.
 const SMALL_RANGE_BYTES: u64 = 4 << 20;
 
@@ -38,44 +38,32 @@ struct Transfer {
     is_drained: bool,
 }
 
-pub(super) fn open(object: Location, range: Option<Range<u64>>) -> Opening {
-    let first = start(async move {
-        let (offset, end) = range.map_or((0, None), |range| (range.start, Some(range.end)));
-        let is_small = end.is_some_and(|end| end - offset <= SMALL_RANGE_BYTES);
-        let _turn = if is_small { RANGES_AT_ONCE.acquire().await.ok() } else { None };
-        let (size, modified, checksum, response, unwanted, is_drained) = Default::default();
-        let transfer = Transfer {
-            object,
-            offset,
-            end,
-            size,
-            modified,
-            checksum,
-            response,
-            unwanted,
-            is_drained,
-        };
-        transfer.next_block(if is_small { usize::MAX } else { BLOCK_BYTES }).await
+/// Ends once the first block is there.
+pub(crate) async fn download(object: Location, range: Option<Range<u64>>) -> Result<Download> {
+    let (offset, end) = range.map_or((0, None), |range| (range.start, Some(range.end)));
+    let is_small = end.is_some_and(|end| end - offset <= SMALL_RANGE_BYTES);
+    let _turn = if is_small { RANGES_AT_ONCE.acquire().await.ok() } else { None };
+    let (size, modified, checksum, response, unwanted, is_drained) = Default::default();
+    let transfer =
+        Transfer { object, offset, end, size, modified, checksum, response, unwanted, is_drained };
+    let (transfer, block) =
+        transfer.next_block(if is_small { usize::MAX } else { BLOCK_BYTES }).await?;
+
+    let (location, size) = (transfer.object.clone(), transfer.size);
+    let (modified, checksum) = (transfer.modified, transfer.checksum.clone());
+    let go_on =
+        |transfer: Transfer| (!transfer.is_done()).then(|| start(transfer.next_block(BLOCK_BYTES)));
+    let (mut first, mut next) = (Some(block), go_on(transfer));
+    let content = Stream::new(move || {
+        if let Some(block) = first.take() {
+            return Ok(block);
+        }
+        let Some(pending) = next.take() else { return Ok(Bytes::new()) };
+        let (transfer, block) = pending.wait()?;
+        next = go_on(transfer);
+        Ok(block)
     });
-    Opening::new(move || {
-        let (transfer, block) = first.wait()?;
-        let (location, size) = (transfer.object.clone(), transfer.size);
-        let (modified, checksum) = (transfer.modified, transfer.checksum.clone());
-        let go_on = |transfer: Transfer| {
-            (!transfer.is_done()).then(|| start(transfer.next_block(BLOCK_BYTES)))
-        };
-        let (mut first, mut next) = (Some(block), go_on(transfer));
-        let content = Stream::new(move || {
-            if let Some(block) = first.take() {
-                return Ok(block);
-            }
-            let Some(pending) = next.take() else { return Ok(Bytes::new()) };
-            let (transfer, block) = pending.wait()?;
-            next = go_on(transfer);
-            Ok(block)
-        });
-        Ok(Download { location, size, modified, checksum, content })
-    })
+    Ok(Download { location, size, modified, checksum, content })
 }
 
 impl Transfer {

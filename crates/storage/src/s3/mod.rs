@@ -16,6 +16,7 @@ use http::{HeaderMap, Method, Response};
 use percent_encoding::{AsciiSet, percent_decode, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::get::{BLOCK_BYTES, download};
 pub(crate) use self::put::check_exclusive_writes;
 use crate::aws::{IN_QUERY, Request, Target, encode_pairs, header};
 use crate::backend::{Backend, Blocks, Sink, Visitor};
@@ -50,7 +51,8 @@ impl Backend for S3 {
     }
 
     fn get(&self, object: &Location, range: Option<Range<u64>>) -> Opening {
-        get::open(object.clone(), range)
+        let pending = start(download(object.clone(), range));
+        Opening::new(move || pending.wait())
     }
 
     fn put(&self, object: &Location, content: Blocks<'_>, replace: bool) -> Result<Option<String>> {

@@ -2,26 +2,28 @@
 
 mod filter;
 mod marker;
+mod pattern;
 
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use dandori_inventory::{Batch, KeyRange};
+use dandori_inventory::{Batch, Columns, KeyRange};
 use foldhash::HashSet;
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::filter::Filters;
 pub use self::marker::Claimant;
 use super::diff::blind_spot;
 use super::export::{self, Tables};
 use super::names::Place;
 use super::page::Page;
-use super::request::snapshot_request;
+use super::request::filtered_request;
 use super::view::{Moment, View, bucket_of};
 use super::{Answer, Cell, ErrorKind, FoundObject, Question, Result, Service, Size, Table, When};
-use crate::storage::{Basis, ChangeKind, Objects, Sieve, Snapshot, range_of};
+use crate::storage::{Basis, ChangeKind, FolderIndex, Objects, Sieve, Snapshot, range_of};
 
 /// What S3 Batch Operations wants encoded in a key.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
@@ -31,7 +33,7 @@ const NULL_VERSION: &str = "null";
 const CHANGES_AT_ONCE: usize = 500_000;
 const EXPORTED_AT_ONCE: usize = 4096;
 
-snapshot_request! {
+filtered_request! {
     /// Find objects by prefix, glob, size, age and class
     pub struct FindRequest {
         /// A dataset's name, a glob over names, a folder, the start of keys, or s3://bucket/prefix [default: everything]
@@ -45,28 +47,6 @@ snapshot_request! {
         /// Search this dataset; PREFIX is then relative to it
         #[arg(long, value_name = "NAME")]
         pub dataset: Option<String>,
-        /// Match the file name, such as '*.mp4'; with a slash, match the key below PREFIX
-        #[arg(long, value_name = "PATTERN")]
-        pub glob: Option<String>,
-        /// At least this large
-        #[arg(long, value_name = "SIZE")]
-        pub min_size: Option<Size>,
-        /// At most this large
-        #[arg(long, value_name = "SIZE")]
-        pub max_size: Option<Size>,
-        /// Modified at or after this date or time, or within this age, such as 7d
-        #[arg(long, value_name = "WHEN")]
-        pub newer_than: Option<When>,
-        /// Modified before this date or time, or longer ago than this age
-        #[arg(long, value_name = "WHEN")]
-        pub older_than: Option<When>,
-        /// In any of these storage classes; may be repeated, or a list with commas
-        #[arg(long)]
-        #[serde(deserialize_with = "super::classes::one_or_many")]
-        pub class: Vec<String>,
-        /// Only objects that must be restored before they can be read
-        #[arg(long)]
-        pub archived: bool,
         /// Only keys that this earlier snapshot lacks, such as "previous"
         #[arg(long, value_name = "WHEN")]
         pub added_since: Option<When>,
@@ -117,10 +97,14 @@ pub struct Selection {
     pub source: String,
     pub bucket: String,
     pub prefix: String,
+    /// Whether a glob matched several folders, which `prefix` then only holds.
+    pub is_several: bool,
     /// Selects the same objects again, whatever has been refreshed since.
     pub anchor: String,
     /// What a comparison with an earlier snapshot cannot see.
     pub note: Option<String>,
+    /// The snapshot's folders.
+    pub folders: FolderIndex,
     pub objects: Box<dyn Iterator<Item = Result<FoundObject>> + Send>,
 }
 
@@ -191,6 +175,16 @@ impl Question for FindRequest {
 impl FindRequest {
     /// Opens the whole selection, or what follows `from`. `limit` and `cursor` play no part.
     pub fn select(&self, service: &Service, from: Option<&Position>) -> Result<Selection> {
+        self.select_with(&self.into(), service, from)
+    }
+
+    /// The same, with `filters` in place of its own.
+    pub(super) fn select_with(
+        &self,
+        filters: &Filters,
+        service: &Service,
+        from: Option<&Position>,
+    ) -> Result<Selection> {
         let mut view = View::open_at(service, self.pin.as_deref(), self.at)?;
         let anchor: Anchor = match from {
             Some(from) => serde_json::from_str(&from.anchor).map_err(|_| bad_cursor())?,
@@ -216,15 +210,20 @@ impl FindRequest {
             let after = KeyRange { start: [last.as_bytes(), &[0]].concat(), end: None };
             (range, skip) = (range.intersect(&after), 0);
         }
-        let admits = self.filter(&view, Moment { source, snapshot, earlier: &[] }, prefixes)?;
+        let admits = filters.sieve(&view, Moment { source, snapshot, earlier: &[] }, prefixes)?;
         let (rows, note) = match since {
             Some(since) => {
                 let basis = view.catalog.basis((since, &prefix), (snapshot, &prefix))?;
+                let admits = (filters.columns(), admits);
                 let rows =
                     self.changes(service, [since, snapshot], basis, &prefix, range, admits)?;
                 (rows, self.changed_since.and_then(|_| blind_spot(basis)))
             }
-            None => (view.catalog.objects(snapshot, &range, self.columns(), admits)?, None),
+            None => {
+                let without_keys = filters.glob.is_none() && prefixes.len() == 1;
+                let columns = Columns { without_keys, ..filters.columns() };
+                (view.catalog.objects(snapshot, &range, columns, admits)?, None)
+            }
         };
         let has_version_ids = view.catalog.report(snapshot)?.has_column("version_id");
         let bucket = bucket_of(source).to_owned();
@@ -246,14 +245,17 @@ impl FindRequest {
                 version_id: has_version_ids.then(|| version_id.unwrap_or(NULL_VERSION.to_owned())),
             }
         });
+        let is_several = prefixes.len() > 1;
         let anchor = serde_json::to_string(&anchor).map_err(|it| ErrorKind::Failed.because(it))?;
         Ok(Selection {
             snapshot: snapshot.time,
             source: source.name.clone(),
             bucket: bucket_of(source).to_owned(),
             prefix,
+            is_several,
             anchor,
             note,
+            folders: view.catalog.index(snapshot)?,
             objects: Box::new(objects),
         })
     }
@@ -324,13 +326,13 @@ impl FindRequest {
         basis: Basis,
         prefix: &str,
         range: KeyRange,
-        admits: impl Sieve,
+        (columns, admits): (Columns, impl Sieve),
     ) -> Result<Objects> {
         // An object that only changed its class has nothing new in it.
         let basis = Basis { class: false, ..basis };
         let diff = service.catalog.diff((old, prefix), (new, prefix), basis, &*service.observer)?;
         let (catalog, new, prefix) = (service.catalog.clone(), new.clone(), prefix.to_owned());
-        let (overwritten, columns) = (self.changed_since.is_some(), self.columns());
+        let overwritten = self.changed_since.is_some();
         let keys = diff.changes().filter_map_ok(move |change| {
             let key = [prefix.as_bytes(), change.key.as_bytes()].concat();
             let wanted = change.kind == ChangeKind::Added
@@ -344,8 +346,9 @@ impl FindRequest {
             };
             let range = KeyRange::between(keys.first()?, keys.last()?);
             let (keys, admits) = (Arc::new(HashSet::from_iter(keys)), admits.clone());
-            let is_new = move |batch: &Batch, row| {
-                keys.contains(batch.keys.value(row)) && admits(batch, row)
+            let is_new = move |batch: &Batch, rows: &mut Vec<usize>| {
+                rows.retain(|&row| keys.contains(batch.keys.value(row)));
+                admits(batch, rows);
             };
             Some(catalog.objects(&new, &range, columns, is_new))
         });

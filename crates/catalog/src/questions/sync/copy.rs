@@ -1,25 +1,24 @@
 //! Fetches what a plan wants.
 //!
-//! Threads take parts of objects from one queue and write them into drafts. Whichever ends an
-//! object's last part checks the draft and hands it to the publisher. That one flushes the file
-//! system once for a whole batch, and only then gives the drafts their names, so a file is whole or
-//! absent even after a power cut.
+//! Threads take [`jobs`](super::jobs) from one queue and write parts of objects into drafts.
+//! Whichever ends an object's last part checks the draft and hands it on to be [`publish`]ed.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant, SystemTime};
 
 use dandori_storage::{Checksum, Download, Error as Storage};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, OFlags};
-use rustix::io::Errno;
 
+use super::jobs::{Job, Jobs, Load, Part};
 use super::plan::{Plan, stamp};
+use super::publish::{Finished, publish};
 use super::target::unwritable;
 use super::{Amount, Outcome, Run, mark};
 use crate::questions::ErrorKind::Failed;
@@ -28,12 +27,14 @@ use crate::storage::{Meter, Stage, share};
 
 /// A larger object comes in ranges of this size, side by side.
 pub(super) const PART_BYTES: u64 = 16 << 20;
-const REMOTE_THREADS: usize = 256;
-const LOCAL_THREADS: usize = 16;
+const REMOTE_CONCURRENCY: usize = 256;
+const LOCAL_CONCURRENCY: usize = 16;
+/// Threads that store small objects. On a network file system, each mostly waits.
+const STORING_THREADS: usize = 16;
 /// Under a cap, each connection gets about this much a second, so that none sits idle for long.
-const BYTES_PER_THREAD: u64 = 128 << 10;
-const BATCH_FILES: usize = 16_384;
-const BATCH_TIME: Duration = Duration::from_secs(1);
+const BYTES_PER_CONNECTION: u64 = 128 << 10;
+/// How many jobs may end while a batch is being published.
+const JOBS_AHEAD: usize = 4096;
 /// How often an object that arrives damaged is fetched, and how many may wait for another try.
 const ROUNDS: u32 = 3;
 const MAX_DAMAGED: usize = 10_000;
@@ -47,23 +48,27 @@ struct Copier<'a> {
     drafts: &'a File,
     drafts_made: AtomicU64,
     finished: SyncSender<Finished>,
-    damaged: Mutex<Vec<FoundObject>>,
+    damaged: Mutex<Vec<Wanted>>,
     failures_in_a_row: AtomicU64,
     /// Under a cap, when the bytes that have come so far will have been paid for.
     paid_until: Mutex<Instant>,
 }
 
+/// An object to fetch, and whether it is to replace a file.
+type Wanted = (FoundObject, bool);
+
 /// An object on its way.
-struct Transfer {
-    object: FoundObject,
-    draft: String,
+pub(super) struct Transfer {
+    pub object: FoundObject,
+    pub replaces: bool,
+    pub draft: String,
     parts_left: AtomicU64,
     /// The first that any part met.
     setback: Mutex<Option<Setback>>,
 }
 
-/// An object, and the name of its checked draft. A folder's marker has none.
-type Finished = (FoundObject, Option<String>);
+/// A part has been written into this draft. The object's checksum may have come along.
+type Received = (File, Option<Checksum>);
 
 pub(super) enum Setback {
     Missing(Outcome, Option<String>),
@@ -87,9 +92,9 @@ pub(super) fn fetch(run: &Run, plan: &Plan) -> Result<Amount> {
     }
     let wanted = (run.objects()?.enumerate())
         .filter(|(index, object)| object.is_err() || plan.wants(*index))
-        .map(|(_, object)| object)
+        .map(|(index, object)| Ok((object?, plan.replaces(index))))
         .take(plan.wanted.objects as usize);
-    let (drafts, (finished, to_publish)) = (&run.target.open_drafts()?, sync_channel(BATCH_FILES));
+    let (drafts, (finished, to_publish)) = (&run.target.open_drafts()?, sync_channel(JOBS_AHEAD));
     let copier = Copier {
         run,
         meter: Meter::start(&*run.service.observer, Stage::Copying, Some(plan.wanted.bytes)),
@@ -101,24 +106,25 @@ pub(super) fn fetch(run: &Run, plan: &Plan) -> Result<Amount> {
         paid_until: Mutex::new(Instant::now()),
     };
     std::thread::scope(|scope| {
-        let publisher = scope.spawn(move || publish(run, drafts, &to_publish));
-        let copied = copier.copy_all(wanted, threads(run).min(plan.requests as usize));
+        let publisher = scope.spawn(move || publish(run, drafts, to_publish));
+        let threads = (plan.large_requests + plan.requests.min(STORING_THREADS as u64)) as usize;
+        let copied = copier.copy_all(wanted, threads.min(concurrency(run)));
         let published =
             publisher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         copied.map(|()| published)
     })
 }
 
-fn threads(run: &Run) -> usize {
-    let usual = if run.origin.is_remote() { REMOTE_THREADS } else { LOCAL_THREADS };
-    let capped = run.request.bandwidth.map(|rate| (rate.0 / BYTES_PER_THREAD).max(4) as usize);
+fn concurrency(run: &Run) -> usize {
+    let usual = if run.origin.is_remote() { REMOTE_CONCURRENCY } else { LOCAL_CONCURRENCY };
+    let capped = run.request.bandwidth.map(|rate| (rate.0 / BYTES_PER_CONNECTION).max(4) as usize);
     run.request.concurrency.unwrap_or(usual.min(capped.unwrap_or(usual)))
 }
 
 impl Copier<'_> {
     fn copy_all(
         self,
-        wanted: impl Iterator<Item = Result<FoundObject>> + Send,
+        wanted: impl Iterator<Item = Result<Wanted>> + Send,
         threads: usize,
     ) -> Result<()> {
         self.round(wanted, threads, true)?;
@@ -133,67 +139,101 @@ impl Copier<'_> {
 
     fn round(
         &self,
-        objects: impl Iterator<Item = Result<FoundObject>> + Send,
+        objects: impl Iterator<Item = Result<Wanted>> + Send,
         threads: usize,
         may_retry: bool,
     ) -> Result<()> {
-        let parts = objects.map_ok(|object| {
+        let parts = objects.map_ok(|(object, replaces)| {
             let (count, number) =
                 (parts_of(&object), self.drafts_made.fetch_add(1, Ordering::Relaxed));
             let (draft, parts_left, setback) = (number.to_string(), count.into(), Mutex::default());
-            let transfer = Arc::new(Transfer { object, draft, parts_left, setback });
+            let transfer = Arc::new(Transfer { object, replaces, draft, parts_left, setback });
             (0..count).map(move |part| (transfer.clone(), part))
         });
-        let work = |parts: &mut dyn Iterator<Item = Result<(Arc<Transfer>, u64)>>| {
-            for next in parts {
-                let (transfer, part) = next?;
-                self.run.go_on()?;
-                self.take(&transfer, part, may_retry)?;
+        let load = Load::default();
+        let jobs = Jobs::new(self.run, parts.flatten_ok().fuse(), &load, concurrency(self.run));
+        let ended = share(threads, jobs, |jobs| {
+            for next in jobs {
+                let ((job, _busy), mut finished) = (next?, Finished::new());
+                let worked = self.work(job, may_retry, &mut finished);
+                // If the publisher has stopped, its own error is the one that is reported.
+                if !finished.is_empty() && self.finished.send(finished).is_err() {
+                    return Err(Failed.because("stopped"));
+                }
+                worked?;
             }
             Ok(())
-        };
-        share(threads, parts.flatten_ok(), work).map(drop)
+        });
+        ended.map(drop)
     }
 
-    /// Fetches one part and, if it is the last to end, settles the whole object.
-    fn take(&self, transfer: &Transfer, part: u64, may_retry: bool) -> Result<()> {
-        let Transfer { object, draft, parts_left, setback } = transfer;
-        if object.key.ends_with('/') {
-            return self.hand_over(object, None);
+    fn work(&self, job: Job, may_retry: bool, finished: &mut Finished) -> Result<()> {
+        let parts = match job {
+            Job::Fetch(part) => vec![(part, None)],
+            Job::Store(lot) => lot.into_iter().map(|(part, it)| (part, Some(it))).collect(),
+        };
+        for (part, arrived) in parts {
+            self.run.go_on()?;
+            if self.take(&part, arrived, may_retry)? {
+                finished.push(part.0);
+            }
         }
-        let mut checksum = None;
+        Ok(())
+    }
+
+    /// Fetches one part, unless it has `arrived`. The last to end settles the whole object, and
+    /// tells whether it is ready to be published.
+    fn take(
+        &self,
+        (transfer, part): &Part,
+        arrived: Option<dandori_storage::Result<Download>>,
+        may_retry: bool,
+    ) -> Result<bool> {
+        let Transfer { object, draft, parts_left, setback, .. } = &**transfer;
+        if object.key.ends_with('/') {
+            return Ok(true);
+        }
+        let mut received = None;
         if setback.lock().is_none() {
-            match self.receive(transfer, part) {
-                Ok(stated) => checksum = stated,
+            match self.receive(transfer, *part, arrived) {
+                Ok(draft) => received = Some(draft),
                 Err(Setback::Fatal(error)) => return Err(error),
                 Err(other) => *setback.lock() = Some(other),
             }
         }
         if parts_left.fetch_sub(1, Ordering::AcqRel) > 1 {
-            return Ok(());
+            return Ok(false);
         }
-        let setback = setback.lock().take();
-        match setback.map_or_else(|| self.check(transfer, checksum), Err) {
-            Ok(()) => {
+        let received = received.filter(|_| setback.lock().is_none());
+        let checked = received.map(|received| self.check(object, received).err());
+        match checked.unwrap_or_else(|| setback.lock().take()) {
+            None => {
                 self.failures_in_a_row.store(0, Ordering::Relaxed);
-                self.hand_over(object, Some(draft.clone()))
+                Ok(true)
             }
-            Err(Setback::Fatal(error)) => Err(error),
-            Err(Setback::Missing(outcome, reason)) => {
+            Some(Setback::Fatal(error)) => Err(error),
+            Some(Setback::Missing(outcome, reason)) => {
                 let _never_made = rustix::fs::unlinkat(self.drafts, draft, AtFlags::empty());
-                self.give_up(object, outcome, reason, may_retry)
+                self.give_up(transfer, outcome, reason, may_retry).map(|()| false)
             }
         }
     }
 
-    /// Writes one part into the draft. Gives the object's checksum, if it came along.
-    fn receive(&self, transfer: &Transfer, part: u64) -> Result<Option<Checksum>, Setback> {
+    /// Writes one part into the draft.
+    fn receive(
+        &self,
+        transfer: &Transfer,
+        part: u64,
+        arrived: Option<dandori_storage::Result<Download>>,
+    ) -> Result<Received, Setback> {
         let (object, size) = (&transfer.object, size_of(&transfer.object));
-        let (mut offset, location) = (part * PART_BYTES, self.run.locate(object));
+        let mut offset = part * PART_BYTES;
         let end = size.min(offset + PART_BYTES);
-        let opening =
-            if size > PART_BYTES { location.get_range(offset..end) } else { location.get() };
-        let mut download = opening.wait()?;
+        let mut download = match arrived {
+            Some(download) => download,
+            None if size > PART_BYTES => self.run.locate(object).get_range(offset..end).wait(),
+            None => self.run.locate(object).get().wait(),
+        }?;
         if !is_as_listed(&download, object) {
             return Err(Setback::Missing(Outcome::Changed, None));
         }
@@ -212,12 +252,11 @@ impl Copier<'_> {
                 Some("it came in another size".to_owned()),
             ));
         }
-        Ok(download.checksum)
+        Ok((file, download.checksum))
     }
 
     /// Holds a whole draft against its checksum, and stamps it.
-    fn check(&self, transfer: &Transfer, stated: Option<Checksum>) -> Result<(), Setback> {
-        let (object, file) = (&transfer.object, self.open(&transfer.draft)?);
+    fn check(&self, object: &FoundObject, (file, stated): Received) -> Result<(), Setback> {
         let (location, size) = (self.run.locate(object), size_of(object));
         // What is read from a folder has crossed no network.
         if location.is_remote() {
@@ -238,7 +277,7 @@ impl Copier<'_> {
 
     fn give_up(
         &self,
-        object: &FoundObject,
+        Transfer { object, replaces, .. }: &Transfer,
         outcome: Outcome,
         reason: Option<String>,
         may_retry: bool,
@@ -246,7 +285,7 @@ impl Copier<'_> {
         if outcome == Outcome::Corrupt && may_retry {
             let mut damaged = self.damaged.lock();
             if damaged.len() < MAX_DAMAGED {
-                damaged.push(object.clone());
+                damaged.push((object.clone(), *replaces));
                 return Ok(());
             }
         }
@@ -258,11 +297,6 @@ impl Copier<'_> {
                 .because(format!("{MAX_FAILURES_IN_A_ROW} objects in a row failed: {reason}")));
         }
         self.run.ledger.miss(object, outcome, reason)
-    }
-
-    fn hand_over(&self, object: &FoundObject, draft: Option<String>) -> Result<()> {
-        // The publisher has stopped, and its own error is the one that is reported.
-        self.finished.send((object.clone(), draft)).map_err(|_| Failed.because("stopped"))
     }
 
     fn open(&self, draft: &str) -> Result<File, Setback> {
@@ -322,40 +356,4 @@ impl From<Storage> for Setback {
         };
         Self::Missing(outcome, Some(error.to_string()))
     }
-}
-
-fn publish(run: &Run, drafts: &File, finished: &Receiver<Finished>) -> Result<Amount> {
-    let (mut published, mut cursor) = (Amount::default(), run.target.cursor());
-    while let Ok(first) = finished.recv() {
-        let (mut batch, due) = (vec![first], Instant::now() + BATCH_TIME);
-        while batch.len() < BATCH_FILES
-            && let Ok(next) = finished.recv_timeout(due.saturating_duration_since(Instant::now()))
-        {
-            batch.push(next);
-        }
-        run.target.flush()?;
-        batch.sort_unstable_by(|a, b| a.0.key.cmp(&b.0.key));
-        for (object, draft) in batch {
-            let named = cursor.find(run.name(&object), true).and_then(|(folder, name)| {
-                draft
-                    .as_ref()
-                    .map_or(Ok(()), |draft| rustix::fs::renameat(drafts, draft, folder, name))
-            });
-            let Err(error) = named else {
-                published.add(size_of(&object));
-                continue;
-            };
-            let outcome = match error {
-                Errno::NOSPC | Errno::DQUOT | Errno::ROFS | Errno::IO => {
-                    return Err(unwritable(&run.target.path, error.into()));
-                }
-                Errno::NOTDIR | Errno::ISDIR | Errno::LOOP => Outcome::Blocked,
-                Errno::NAMETOOLONG | Errno::INVAL | Errno::ILSEQ => Outcome::BadName,
-                _ => Outcome::Failed,
-            };
-            run.ledger.miss(&object, outcome, Some(error.to_string()))?;
-        }
-    }
-    run.target.flush()?;
-    Ok(published)
 }

@@ -1,14 +1,16 @@
 //! `sync`: makes a folder hold a dataset's objects, without listing the bucket.
 //!
 //! [`plan`] holds a snapshot's rows against what the folder really has, [`strays`] finds what does
-//! not belong there, and [`copy`] fetches the difference. All of them reach the folder through
-//! [`target`], and tell the [`ledger`] what became of each key.
+//! not belong there, [`copy`] fetches the difference and [`publish`] puts it in place. All of them
+//! reach the folder through [`target`], and tell the [`ledger`] what became of each key.
 
 mod copy;
+mod jobs;
 mod ledger;
 mod mark;
 mod plan;
 mod present;
+mod publish;
 mod strays;
 mod target;
 
@@ -22,26 +24,27 @@ use utoipa::ToSchema;
 use self::ledger::Ledger;
 pub use self::ledger::{Outcome, SyncLine};
 use self::plan::Plan;
-pub(super) use self::present::Present;
+pub(super) use self::present::{Present, Search};
 use self::strays::Strays;
 use self::target::{Owner, Target};
 use super::ErrorKind::{Failed, Invalid};
 use super::cost::Prices;
-use super::find::{FindRequest, Position};
+use super::find::{Filters, FindRequest, Position, Selection};
 use super::fit::Space;
 use super::page::Page;
 use super::quota::Room;
-use super::request::snapshot_request;
+use super::request::filtered_request;
 use super::service::{contains, resolve};
-use super::view::View;
+use super::view::{View, is_glob, split_url};
 use super::{Answer, Cell, FoundObject, Question, Result, Service, Size, Table, When};
+use crate::storage::FolderIndex;
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_CONCURRENCY: usize = 1024;
 /// Enough for any sync: each request in flight has a connection and a draft.
 pub const OPEN_FILES: u64 = 4 * MAX_CONCURRENCY as u64;
 
-snapshot_request! {
+filtered_request! {
     /// Make a folder hold a dataset's objects, fetching only what it lacks
     pub struct SyncRequest {
         /// A dataset's name, a glob over names, a folder, or s3://bucket/prefix
@@ -52,25 +55,6 @@ snapshot_request! {
         /// Copy this pin instead of a snapshot
         #[arg(long, value_name = "NAME")]
         pub pin: Option<String>,
-        /// Match the file name, such as '*.mp4'; with a slash, match the key below the dataset
-        #[arg(long, value_name = "PATTERN")]
-        pub glob: Option<String>,
-        /// At least this large
-        #[arg(long, value_name = "SIZE")]
-        pub min_size: Option<Size>,
-        /// At most this large
-        #[arg(long, value_name = "SIZE")]
-        pub max_size: Option<Size>,
-        /// Modified at or after this date or time, or within this age, such as 7d
-        #[arg(long, value_name = "WHEN")]
-        pub newer_than: Option<When>,
-        /// Modified before this date or time, or longer ago than this age
-        #[arg(long, value_name = "WHEN")]
-        pub older_than: Option<When>,
-        /// In any of these storage classes; may be repeated, or a list with commas
-        #[arg(long)]
-        #[serde(deserialize_with = "super::classes::one_or_many")]
-        pub class: Vec<String>,
         /// Remove the files in DIR that the dataset does not have
         #[arg(long)]
         pub delete: bool,
@@ -173,6 +157,7 @@ struct Run<'a> {
     service: &'a Service,
     start: Position,
     prefix: String,
+    folders: FolderIndex,
     /// The top of the source's bucket or folder.
     origin: Location,
     shard: Option<Shard>,
@@ -203,9 +188,10 @@ impl SyncRequest {
         let page = Page::new(None, self.limit.or(Some(DEFAULT_LIMIT)))?;
         let prices = Prices::load(service.settings.prices.as_deref())?;
         let path = self.folder(service)?;
-        let selection = self.find().select(service, None)?;
+        let selection = self.dataset().select_with(&Filters::from(&self), service, None)?;
+        let prefix = self.top(&selection).to_owned();
         drop(selection.objects);
-        let (source, prefix) = (selection.source, selection.prefix);
+        let source = selection.source;
         let origin = self.origin(service, &source, &prefix, &path)?;
 
         let mut target = Target::open(&path)?;
@@ -216,8 +202,19 @@ impl SyncRequest {
         let start = Position { anchor: selection.anchor, taken: 0, last_key: None };
         let owner = Owner::new(&source, &prefix);
         let is_ours = target.belongs_to(&owner)?;
-        let run =
-            Run { request: &self, service, start, prefix, origin, shard, target, is_ours, ledger };
+        let folders = selection.folders;
+        let run = Run {
+            request: &self,
+            service,
+            start,
+            prefix,
+            folders,
+            origin,
+            shard,
+            target,
+            is_ours,
+            ledger,
+        };
         let plan = Plan::make(&run)?;
         let strays = if self.delete { Strays::find(&run)? } else { Strays::default() };
         if !(is_ours || self.force || self.dry_run || strays.files.objects == 0) {
@@ -314,15 +311,21 @@ impl SyncRequest {
         Ok(path)
     }
 
-    /// All of the dataset, whatever the filters.
-    fn find_all(&self) -> FindRequest {
-        let Self { source, at, pin, dataset, .. } = self.clone();
-        FindRequest { source, at, pin, dataset: Some(dataset), ..FindRequest::default() }
+    /// The prefix that DIR stands for. What a glob matches keeps its own folder even while it is the
+    /// only match, or its files would have to move on the day that a second appears.
+    fn top<'s>(&self, Selection { prefix, is_several, .. }: &'s Selection) -> &'s str {
+        let written = split_url(&self.dataset).1.trim_end_matches('/');
+        let folder = prefix.trim_end_matches('/');
+        if *is_several || !is_glob(written) || folder.ends_with(written) {
+            return prefix;
+        }
+        &folder[..folder.rfind('/').map_or(0, |slash| slash + 1)]
     }
 
-    fn find(&self) -> FindRequest {
-        let Self { glob, min_size, max_size, newer_than, older_than, class, .. } = self.clone();
-        FindRequest { glob, min_size, max_size, newer_than, older_than, class, ..self.find_all() }
+    /// All of the dataset, whatever the filters.
+    fn dataset(&self) -> FindRequest {
+        let Self { source, at, pin, dataset, .. } = self.clone();
+        FindRequest { source, at, pin, dataset: Some(dataset), ..FindRequest::default() }
     }
 
     /// Where the objects of `source` are read from.
@@ -367,7 +370,8 @@ fn overlap(a: &Path, b: &Path) -> bool {
 impl Run<'_> {
     /// This shard's objects, in an order that repeats.
     fn objects(&self) -> Result<impl Iterator<Item = Result<FoundObject>> + Send> {
-        let objects = self.request.find().select(self.service, Some(&self.start))?.objects;
+        let (dataset, filters) = (self.request.dataset(), Filters::from(self.request));
+        let objects = dataset.select_with(&filters, self.service, Some(&self.start))?.objects;
         // The marker of the dataset's own folder stands for the target itself.
         let is_ours = |name: &str| !name.is_empty() && self.is_in_shard(name);
         Ok(objects.filter(move |object| object.as_ref().map_or(true, |it| is_ours(self.name(it)))))
@@ -380,6 +384,11 @@ impl Run<'_> {
     /// Where an object goes, relative to the target.
     fn name<'o>(&self, object: &'o FoundObject) -> &'o str {
         object.key.strip_prefix(&self.prefix).unwrap_or(&object.key)
+    }
+
+    /// Whether `object` is empty and has the name of a folder, which is how Hadoop and others mark one.
+    fn stands_for_folder(&self, object: &FoundObject) -> Result<bool> {
+        Ok(object.size == Some(0) && self.folders.get(&format!("{}/", object.key))?.is_some())
     }
 
     /// The very version that the snapshot lists. A folder has no versions, and ETags of its own.

@@ -14,13 +14,13 @@ use chrono::{DateTime, Timelike, Utc};
 use dandori_storage::Checksum;
 use itertools::Itertools;
 use parking_lot::Mutex;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, FileType, Stat};
 use rustix::io::Errno;
 
 use super::copy::{self, PART_BYTES, Setback};
 use super::strays::Strays;
-use super::target::{Cursor, flaw_in};
-use super::{Amount, Outcome, Run, mark};
+use super::target::{Cursor, flaw_in, open_file};
+use super::{Amount, Outcome, Run, jobs, mark};
 use crate::questions::ErrorKind::Invalid;
 use crate::questions::fit::Space;
 use crate::questions::{FoundObject, Result};
@@ -41,16 +41,24 @@ pub(super) struct Plan {
     pub has_conflicts: bool,
     /// How many requests it takes to fetch what is wanted.
     pub requests: u64,
+    /// Those of them that keep a thread.
+    pub large_requests: u64,
     /// The bytes that are wanted, by storage class.
     pub by_class: BTreeMap<String, u64>,
-    /// A bit for each object of the selection, set if it is wanted: 6 MB for 50 million.
-    marks: Vec<u64>,
-    new_files: u64,
+    to_fetch: Places,
+    /// Those of them whose name is taken.
+    to_replace: Places,
+    /// Files and folders.
+    new_inodes: u64,
     /// These three are in whole blocks.
     new_bytes: u64,
     replaced_bytes: u64,
     largest_replaced: u64,
 }
+
+/// Some objects, by their places in the selection. A bit for each is 6 MB for 50 million.
+#[derive(Default)]
+struct Places(Vec<u64>);
 
 enum Finding {
     Present,
@@ -59,19 +67,58 @@ enum Finding {
     Missing(Outcome, Option<String>),
 }
 
+/// An object of the selection.
+struct Row {
+    index: usize,
+    object: FoundObject,
+    /// How many of the folders that it is in have had no object before it.
+    entered: usize,
+}
+
+impl Places {
+    fn insert(&mut self, index: usize) {
+        self.0.resize(self.0.len().max(index / 64 + 1), 0);
+        self.0[index / 64] |= 1 << (index % 64);
+    }
+
+    fn contains(&self, index: usize) -> bool {
+        self.0.get(index / 64).is_some_and(|word| word & (1 << (index % 64)) != 0)
+    }
+}
+
+/// How many folders of `name` no earlier name was in, if `highest` is the highest of those. Of names
+/// out of order it counts none, since telling would take memory for every folder.
+fn enter(highest: &mut String, name: &str) -> usize {
+    if name <= highest.as_str() {
+        return 0;
+    }
+    let shared = highest.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
+    name.clone_into(highest);
+    memchr::memchr_iter(b'/', &name.as_bytes()[shared..]).count()
+}
+
 impl Plan {
     pub fn make(run: &Run) -> Result<Self> {
         let (plan, meter) = (
             Mutex::new(Self::default()),
             Meter::start(&*run.service.observer, Stage::Planning, None),
         );
-        let chunks = run.objects()?.enumerate().batching(|objects| {
+        let mut highest = String::new();
+        let rows = run.objects()?.enumerate().map(|(index, object)| {
+            object.map(|object| Row {
+                index,
+                entered: enter(&mut highest, run.name(&object)),
+                object,
+            })
+        });
+        let chunks = rows.batching(|rows| {
             let (mut chunk, mut bytes) = (Vec::new(), 0u64);
             while chunk.len() < CHUNK_OBJECTS
                 && bytes < CHUNK_BYTES
-                && let Some(next) = objects.next()
+                && let Some(next) = rows.next()
             {
-                bytes = bytes.saturating_add(next.1.as_ref().map_or(0, copy::size_of));
+                bytes =
+                    bytes.saturating_add(next.as_ref().map_or(0, |row| copy::size_of(&row.object)));
                 chunk.push(next);
             }
             (!chunk.is_empty()).then_some(chunk)
@@ -82,13 +129,14 @@ impl Plan {
                 run.go_on()?;
                 meter.add(chunk.len() as u64);
                 let mut findings = Vec::with_capacity(chunk.len());
-                for (index, object) in chunk {
-                    let object = object?;
-                    findings.push((index, examine(run, &mut cursor, &object)?, object));
+                for row in chunk {
+                    let row = row?;
+                    let finding = examine(run, &mut cursor, &row.object)?;
+                    findings.push((finding, row.entered.min(cursor.unreached()) as u64, row));
                 }
                 let mut plan = plan.lock();
-                for (index, finding, object) in &findings {
-                    plan.note(run, *index, finding, object)?;
+                for (finding, new_folders, row) in &findings {
+                    plan.note(run, row, finding, *new_folders)?;
                 }
             }
             Result::<()>::Ok(())
@@ -99,9 +147,9 @@ impl Plan {
     fn note(
         &mut self,
         run: &Run,
-        index: usize,
+        Row { index, object, .. }: &Row,
         finding: &Finding,
-        object: &FoundObject,
+        new_folders: u64,
     ) -> Result<()> {
         let size = copy::size_of(object);
         let is_archived = || Class::is_archive(object.storage_class.as_deref(), None);
@@ -124,10 +172,12 @@ impl Plan {
         if run.request.dry_run {
             run.ledger.propose(Outcome::Fetch, &object.key, size);
         }
-        self.marks.resize(self.marks.len().max(index / 64 + 1), 0);
-        self.marks[index / 64] |= 1 << (index % 64);
+        self.to_fetch.insert(*index);
         self.wanted.add(size);
         self.requests += copy::parts_of(object);
+        if !jobs::is_small(run, object) {
+            self.large_requests += copy::parts_of(object);
+        }
         let class =
             self.by_class.entry(object.storage_class.clone().unwrap_or_default()).or_default();
         *class = class.saturating_add(size);
@@ -135,27 +185,36 @@ impl Plan {
         let in_blocks = |bytes: u64| {
             bytes.div_ceil(run.target.block_bytes).saturating_mul(run.target.block_bytes)
         };
-        self.new_bytes = self.new_bytes.saturating_add(in_blocks(size));
+        let folder_bytes = new_folders * run.target.block_bytes;
+        self.new_bytes =
+            self.new_bytes.saturating_add(in_blocks(size)).saturating_add(folder_bytes);
+        self.new_inodes += new_folders;
         match replaced.map(in_blocks) {
             Some(bytes) => {
+                self.to_replace.insert(*index);
                 self.replaced_bytes += bytes;
                 self.largest_replaced = self.largest_replaced.max(bytes);
             }
-            None => self.new_files += 1,
+            None => self.new_inodes += u64::from(!object.key.ends_with('/')),
         }
         Ok(())
     }
 
     /// Whether the object at this place in the selection is to be fetched.
     pub fn wants(&self, index: usize) -> bool {
-        self.marks.get(index / 64).is_some_and(|word| word & (1 << (index % 64)) != 0)
+        self.to_fetch.contains(index)
+    }
+
+    /// Whether it is to take the place of a file.
+    pub fn replaces(&self, index: usize) -> bool {
+        self.to_replace.contains(index)
     }
 
     /// The room that the copy takes. A file that is replaced stays until its successor is whole.
     pub fn needed(&self, strays: &Strays) -> Space {
         let freed =
             (self.replaced_bytes - self.largest_replaced).saturating_add(strays.files.bytes);
-        let inodes = self.new_files.saturating_sub(strays.files.objects);
+        let inodes = self.new_inodes.saturating_sub(strays.files.objects);
         Space { bytes: self.new_bytes.saturating_sub(freed), inodes: Some(inodes) }
     }
 }
@@ -166,6 +225,21 @@ pub(super) fn stamp(object: &FoundObject) -> DateTime<Utc> {
     // In microseconds, which more file systems keep, and never none.
     let micros = object.etag.as_ref().map(|tag| crc32fast::hash(tag.as_bytes()) % 999_999 + 1);
     micros.and_then(|micros| modified.with_nanosecond(micros * 1000)).unwrap_or(modified)
+}
+
+/// Whether a file has the size and the time that sync gives that of `object`.
+pub(super) fn is_stamped(stat: &Stat, object: &FoundObject) -> bool {
+    let stamp = stamp(object);
+    // Some file systems, such as Lustre, keep only whole seconds.
+    stat.st_size as u64 == copy::size_of(object)
+        && stat.st_mtime == stamp.timestamp()
+        && [0, stamp.nanosecond()].contains(&(stat.st_mtime_nsec as u32))
+}
+
+/// Why someone else's file keeps `object` out.
+pub(super) fn conflict(run: &Run, object: &FoundObject) -> String {
+    let path = run.target.path.join(run.name(object));
+    format!("sync did not write {}, which differs: move it, or give --force", path.display())
 }
 
 fn examine(run: &Run, cursor: &mut Cursor, object: &FoundObject) -> Result<Finding> {
@@ -201,6 +275,7 @@ fn examine(run: &Run, cursor: &mut Cursor, object: &FoundObject) -> Result<Findi
         Err(error) => return Ok(Finding::Missing(Outcome::Failed, Some(error.to_string()))),
     };
     match FileType::from_raw_mode(stat.st_mode) {
+        FileType::Directory if run.stands_for_folder(object)? => Ok(Finding::Present),
         FileType::Directory => Ok(blocked("a folder has its name")),
         FileType::RegularFile => compare(run, (folder, name), &stat, object),
         _ => Ok(replacement(run, &stat, object, false)),
@@ -215,22 +290,16 @@ fn compare(
     stat: &Stat,
     object: &FoundObject,
 ) -> Result<Finding> {
-    let (stamp, size) = (stamp(object), copy::size_of(object));
-    let has_size = stat.st_size as u64 == size;
-    // Some file systems, such as Lustre, keep only whole seconds.
-    let is_stamped = has_size
-        && stat.st_mtime == stamp.timestamp()
-        && [0, stamp.nanosecond()].contains(&(stat.st_mtime_nsec as u32));
+    let (is_stamped, size) = (is_stamped(stat, object), copy::size_of(object));
     if is_stamped && !run.request.verify {
         return Ok(Finding::Present);
     }
     run.go_on()?;
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let Ok(file) = rustix::fs::openat(folder, name, flags, Mode::empty()).map(File::from) else {
+    let Ok(file) = open_file(folder, name) else {
         return Ok(replacement(run, stat, object, is_stamped));
     };
     let is_ours = is_stamped || mark::is_replaceable(&file, run.is_ours);
-    if !has_size {
+    if stat.st_size as u64 != size {
         return Ok(replacement(run, stat, object, is_ours));
     }
     // Asking S3 for a checksum costs about as much as fetching a small object.
@@ -244,7 +313,7 @@ fn compare(
         Ok(Some(true)) => {
             if !is_stamped && !run.request.dry_run {
                 // Without the stamp the file is only read again next time.
-                let _not_ours = file.set_modified(SystemTime::from(stamp));
+                let _not_ours = file.set_modified(SystemTime::from(stamp(object)));
                 mark::adopted(&file);
             }
             Ok(Finding::Present)
@@ -267,10 +336,7 @@ fn replacement(run: &Run, stat: &Stat, object: &FoundObject, is_ours: bool) -> F
     if is_ours || run.request.force {
         return Finding::Wanted(Some(stat.st_size as u64));
     }
-    let path = run.target.path.join(run.name(object));
-    let reason =
-        format!("sync did not write {}, which differs: move it, or give --force", path.display());
-    Finding::Missing(Outcome::Conflict, Some(reason))
+    Finding::Missing(Outcome::Conflict, Some(conflict(run, object)))
 }
 
 /// Reads the object itself, for a file of its size that no checksum vouches for.

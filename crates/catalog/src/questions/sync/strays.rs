@@ -94,7 +94,7 @@ impl Strays {
 
 /// The names of all shards, since a folder that is empty of this one's may hold theirs.
 fn sorted_names(run: &Run) -> Result<Merge> {
-    let objects = run.request.find_all().select(run.service, Some(&run.start))?.objects;
+    let objects = run.request.dataset().select(run.service, Some(&run.start))?.objects;
     let spill = Spill::new()?;
     let (mut writer, mut runs) = (spill.writer(), Vec::new());
     for chunk in &objects.map_ok(|object| run.name(&object).to_owned()).chunks(NAMES_AT_ONCE) {

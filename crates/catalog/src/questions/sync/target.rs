@@ -6,14 +6,15 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use dandori_storage::{DRAFT_PREFIX, RECORDS_FOLDER};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::Shard;
+use super::{Shard, mark};
 use crate::questions::ErrorKind::{Failed, Invalid};
 use crate::questions::fit::Space;
 use crate::questions::quota::Room;
@@ -28,7 +29,7 @@ const LOCK_POLL: Duration = Duration::from_millis(50);
 pub(super) struct Target {
     pub path: PathBuf,
     /// `None` in a dry run on a folder that does not exist.
-    top: Option<File>,
+    top: Option<Arc<File>>,
     /// What the file system rounds a file's size up to.
     pub block_bytes: u64,
     occupancy: Option<Occupancy>,
@@ -50,9 +51,11 @@ pub(super) struct Owner {
 }
 
 /// Opens folders below the top, and keeps the last one open, since keys come in order.
-pub(super) struct Cursor<'a> {
-    top: Option<&'a File>,
-    last: Option<(String, OwnedFd)>,
+pub(super) struct Cursor {
+    top: Option<Arc<File>>,
+    last: Option<(String, Result<OwnedFd, Errno>)>,
+    /// How many folders on the way to the last could not be opened.
+    unreached: usize,
 }
 
 impl Owner {
@@ -67,7 +70,7 @@ impl Target {
         if path.exists() && !path.is_dir() {
             return Err(Invalid.because(format!("{} is not a folder", path.display())));
         }
-        let top = path.exists().then(|| File::open(path)).transpose();
+        let top = path.exists().then(|| File::open(path).map(Arc::new)).transpose();
         let top = top.map_err(|error| unreadable(path, error))?;
         let block_bytes = file_system(path)?.f_frsize.max(1);
         Ok(Self { path: path.to_owned(), top, block_bytes, occupancy: None })
@@ -107,7 +110,7 @@ impl Target {
             Ok((File::open(&self.path)?, Occupancy { drafts, missing_list, _locks: locks }))
         };
         let (top, occupancy) = occupy().map_err(|error| unwritable(&records, error))?;
-        (self.top, self.occupancy) = (Some(top), Some(occupancy));
+        (self.top, self.occupancy) = (Some(top.into()), Some(occupancy));
         Ok(())
     }
 
@@ -162,8 +165,8 @@ impl Target {
         })
     }
 
-    pub fn cursor(&self) -> Cursor<'_> {
-        Cursor { top: self.top.as_ref(), last: None }
+    pub fn cursor(&self) -> Cursor {
+        Cursor { top: self.top.clone(), last: None, unreached: 0 }
     }
 
     /// Makes durable all that has been written and renamed so far, in one go.
@@ -178,38 +181,78 @@ impl Target {
     }
 }
 
-impl Cursor<'_> {
+impl Cursor {
     /// The folder that `name` is in, and its last part, which for a folder's marker is empty.
     pub fn find<'n>(
         &mut self,
         name: &'n str,
         create: bool,
     ) -> Result<(BorrowedFd<'_>, &'n str), Errno> {
-        let top = self.top.ok_or(Errno::NOENT)?.as_fd();
-        let Some((path, last_part)) = name.rsplit_once('/') else { return Ok((top, name)) };
-        let last = match self.last.take().filter(|(last, _)| last == path) {
-            Some(last) => last,
-            None => {
-                let mut folder = open_folder(top, ".", false)?;
-                for part in path.split('/') {
-                    folder = open_folder(folder.as_fd(), part, create)?;
-                }
-                (path.to_owned(), folder)
-            }
+        let Some((path, last_part)) = name.rsplit_once('/') else {
+            self.unreached = 0;
+            self.last = None;
+            return Ok((self.top.as_ref().ok_or(Errno::NOENT)?.as_fd(), name));
         };
-        Ok((self.last.insert(last).1.as_fd(), last_part))
+        let is_known =
+            |(last, folder): &(String, Result<_, _>)| last == path && (folder.is_ok() || !create);
+        let last = match self.last.take().filter(is_known) {
+            Some(last) => last,
+            None => (path.to_owned(), self.walk(path, create)),
+        };
+        let folder = self.last.insert(last).1.as_ref().map_err(|error| *error)?;
+        Ok((folder.as_fd(), last_part))
+    }
+
+    /// How many folders on the way to the name that was last looked for are not there.
+    pub fn unreached(&self) -> usize {
+        self.unreached
+    }
+
+    fn walk(&mut self, path: &str, create: bool) -> Result<OwnedFd, Errno> {
+        self.unreached = path.split('/').count();
+        let mut folder = open_folder(self.top.as_ref().ok_or(Errno::NOENT)?.as_fd(), ".", false)?;
+        for part in path.split('/') {
+            folder = open_folder(folder.as_fd(), part, create)?;
+            self.unreached -= 1;
+        }
+        Ok(folder)
     }
 }
 
 fn open_folder(parent: BorrowedFd<'_>, name: &str, create: bool) -> Result<OwnedFd, Errno> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    match rustix::fs::openat(parent, name, flags, Mode::empty()) {
-        Err(Errno::NOENT) if create => match rustix::fs::mkdirat(parent, name, 0o777.into()) {
-            Ok(()) | Err(Errno::EXIST) => open_folder(parent, name, false),
-            Err(error) => Err(error),
-        },
-        opened => opened,
+    let open = || rustix::fs::openat(parent, name, flags, Mode::empty());
+    let is_taken = match open() {
+        Err(Errno::NOENT) => false,
+        Err(Errno::NOTDIR) if is_placeholder(parent, name) => true,
+        opened => return opened,
+    };
+    if !create {
+        return Err(Errno::NOENT);
     }
+    if is_taken {
+        // Another shard may have been quicker, and the folder is then there.
+        let _replaced = rustix::fs::unlinkat(parent, name, AtFlags::empty());
+    }
+    match rustix::fs::mkdirat(parent, name, 0o777.into()) {
+        Ok(()) | Err(Errno::EXIST) => open(),
+        Err(error) => Err(error),
+    }
+}
+
+/// Whether `name` is an empty file that sync wrote. Its object only marked a folder of that name,
+/// which is not known until the folder is needed.
+fn is_placeholder(parent: BorrowedFd<'_>, name: &str) -> bool {
+    open_file(parent, name).is_ok_and(|file| {
+        file.metadata().is_ok_and(|it| it.is_file() && it.len() == 0)
+            && mark::is_replaceable(&file, true)
+    })
+}
+
+/// Opens a file for reading. It follows no link, and waits for no pipe.
+pub(super) fn open_file(folder: BorrowedFd<'_>, name: &str) -> Result<File, Errno> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    rustix::fs::openat(folder, name, flags, Mode::empty()).map(File::from)
 }
 
 /// Why no file or folder below the top can be called `name`, if none can.

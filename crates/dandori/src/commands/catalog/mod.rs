@@ -91,10 +91,9 @@ pub fn run(Args { mut command, csv }: Args, context: &Context) -> anyhow::Result
         Command::Accept(request) => asker.print(request),
         Command::Configure(request) => asker.print(request),
         Command::Settings(request) => asker.print(request),
-        Command::Fit(mut request) if context.server.is_some() => {
-            let unread_quota = request.measure_path()?;
-            asker.print_amended(request, |answer| answer.unread_quota = unread_quota)
-        }
+        Command::Fit(request) if context.server.is_some() => request
+            .answer_through(|fit| asker.ask(fit), |find| asker.ask(find))
+            .and_then(|answer| asker.show(&answer)),
         Command::Fit(request) => asker.print(request),
         Command::Sync(request) => {
             super::serve::allow_files(sync::OPEN_FILES);
@@ -167,25 +166,19 @@ struct Asker<'a> {
 
 impl Asker<'_> {
     fn print<Q: Question<Answer: Show>>(&self, question: Q) -> anyhow::Result<Verdict> {
-        self.print_amended(question, |_| {})
-    }
-
-    /// `amend` adds what only this machine knows.
-    fn print_amended<Q: Question<Answer: Show>>(
-        &self,
-        question: Q,
-        amend: impl FnOnce(&mut Q::Answer),
-    ) -> anyhow::Result<Verdict> {
-        let mut answer = if self.csv {
+        let answer = if self.csv {
             in_full(question, |question| self.ask(question))?
         } else {
             self.ask(question)?
         };
-        amend(&mut answer);
+        self.show(&answer)
+    }
+
+    fn show(&self, answer: &(impl Answer + Show)) -> anyhow::Result<Verdict> {
         if self.csv {
             crate::context::write_answer(&answer.table().csv(true)?)?;
         } else {
-            self.context.print(&answer, Show::show)?;
+            self.context.print(answer, Show::show)?;
         }
         if let Some(remark) = answer.remark().filter(|_| !self.context.json) {
             writeln!(io::stderr(), "{remark}")?;
