@@ -66,7 +66,7 @@ class Program:
     def measure(self, work: Callable[[Self], object]) -> tuple[float, int]:
         """The seconds that running one command takes, and its most memory in megabytes."""
         # A child of Python would inherit Python's own peak.
-        self.meter = ["time", "--format=%M", "--output=peak"]
+        self.meter = ["time", "--quiet", "--format=%M", "--output=peak"]
         return seconds(lambda: work(self)), int((self.folder / "peak").read_text()) >> 10
 
 

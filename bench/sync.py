@@ -7,7 +7,6 @@ hour at full scale, since rclone then has four requests in flight.
 import os
 import random
 import resource
-import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,7 +63,8 @@ class Client(Program):
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         wall = seconds(lambda: self.call(*command))
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        if sum(1 for _ in self.folder.glob("copy/**/*.bin")) != files:
+        names = (name for *_, names in os.walk(self.folder / "copy") for name in names)
+        if sum(name.endswith(".bin") for name in names) != files:
             raise RuntimeError(f"{command[0]} left the wrong number of files")
         return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -150,14 +150,15 @@ def update() -> Rows:
     lake = reports.FOLDER / f"empty-files-{files}"
     if not lake.exists():
         for number in range(files):
-            path = lake.with_suffix(".new") / "ds" / name_of(number)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
+            path = f"{lake}.new/ds/{name_of(number)}"
+            if number % FILES_PER_FOLDER == 0:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.close(os.open(path, os.O_CREAT, 0o644))
             os.utime(path, (LISTED, LISTED))
         lake.with_suffix(".new").rename(lake)
     with slow_s3.serving(lake) as url, Client(url) as client:
         client.run("catalog", "scan", "s3://lake")
-        shutil.copytree(lake / "ds", client.folder / "copy", copy_function=os.link)
+        client.call("cp", "-al", str(lake / "ds"), "copy")
         times = []
         for command in [client.sync(), *tuned(256)]:
             for number in range(0, files, 1000):
