@@ -11,6 +11,7 @@ KEYS = {
     "orders-operator": 'role = "operator"\nmachines = ["orders-*"]',
     "orders-worker": 'role = "worker"\nmachines = ["orders-*"]',
     "packer": 'role = "worker"\nactivities = ["pack"]',
+    "resizer": 'role = "worker"\nfunctions = ["resize"]',
 }
 CONFIG = "".join(f'[[server.keys]]\nfile = "{name}.key"\n{rest}\n' for name, rest in KEYS.items())
 PREFIX = "arn:aws:states:us-east-1:123456789012"

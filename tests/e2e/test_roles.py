@@ -220,6 +220,7 @@ def test_a_worker_takes_and_answers_only_its_own_tasks(server):
 
     assert is_denied(orders_worker.send_task_heartbeat, taskToken=theirs["taskToken"])
     assert is_denied(packer.get_activity_task, activityArn=weigh)
+    assert is_denied(client(server, "resizer").get_activity_task, activityArn=weigh)
     server.begin(server.create(one_state(Type="Task", Resource=weigh)))
     weighing = server.sfn.get_activity_task(activityArn=weigh)["taskToken"]
     assert is_denied(packer.send_task_failure, taskToken=weighing)

@@ -61,7 +61,12 @@ impl ExtraKey {
     }
 
     pub(crate) fn grant(&self) -> Grant {
-        let Self { role, machines, activities, functions, .. } = self.clone();
+        let Self { role, machines, mut activities, mut functions, .. } = self.clone();
+        // A worker that is given some work by name is given no other.
+        if role == Role::Worker && activities.is_every_name() != functions.is_every_name() {
+            let unnamed = if activities.is_every_name() { &mut activities } else { &mut functions };
+            *unnamed = Patterns::no_name();
+        }
         Grant { role, scope: AccessScope { machines, activities, functions } }
     }
 }

@@ -18,6 +18,10 @@ pub struct Patterns(Option<Arc<[GlobMatcher]>>);
 impl Patterns {
     pub const EVERY_NAME: Self = Self(None);
 
+    pub fn no_name() -> Self {
+        Self(Some(Arc::default()))
+    }
+
     pub fn is_every_name(&self) -> bool {
         self.0.is_none()
     }
@@ -81,7 +85,7 @@ impl AccessScope {
     };
 
     pub fn nothing() -> Self {
-        let none = || Patterns(Some(Arc::default()));
+        let none = Patterns::no_name;
         Self { machines: none(), activities: none(), functions: none() }
     }
 

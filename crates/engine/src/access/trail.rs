@@ -29,7 +29,7 @@ pub struct AuditEntry {
 }
 
 impl AuditEntry {
-    /// What was done to an execution, as the first word of "Stopped by …".
+    /// What was done to an execution, as the start of "Stopped by …".
     pub fn deed(action: &str) -> &str {
         const DEEDS: [(&str, &str); 6] = [
             ("Start", "Started"),
