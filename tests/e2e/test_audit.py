@@ -97,11 +97,12 @@ def test_each_change_makes_one_entry_and_nothing_else_does(server):
     ]
     others = [
         ("key:server", "CreateStateMachine", "stateMachine:billing"),
-        ("key:operator", "ChangeCatalog", "catalog accept"),
+        *[("key:operator", "ChangeCatalog", "catalog accept")] * 2,
     ]
     assert deeds(server) == own + others
     assert deeds(server, headers=bearer(server, "orders-admin")) == own
-    assert "abc" in trail(server)[-1]["detail"]
+    asked, failed = (it["detail"] for it in trail(server)[-2:])
+    assert "abc" in asked and failed.startswith("failed: ")
     assert "private" not in str(trail(server)) and token not in str(trail(server))
 
     paged, cursor = [], ""

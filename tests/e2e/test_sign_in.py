@@ -159,17 +159,19 @@ def test_a_function_answers_its_token_with_keys_that_are_not_the_servers(serve, 
         "def handler(event, _):\n"
         "    boto3.client('stepfunctions').send_task_success(taskToken=event['t'], output='7')\n"
     )
-    server = serve(
-        config="""
+    server = serve()
+    server.stop()
+    (tmp_path / "dandori.toml").write_text(f"""
         [functions.callback]
         runtime = "python"
         handler = "callback.handler"
         [functions.callback.env]
+        AWS_ENDPOINT_URL = "{server.url}"
         AWS_ACCESS_KEY_ID = "for-dynamodb"
         AWS_SECRET_ACCESS_KEY = "for-dynamodb"
         AWS_EC2_METADATA_DISABLED = "true"
-        """
-    )
+    """)
+    server.start()
     state = {"Type": "Task", "Resource": "arn:aws:states:::lambda:invoke.waitForTaskToken"}
     state["Parameters"] = {"FunctionName": "callback", "Payload": {"t.$": "$$.Task.Token"}}
     assert server.execute({"StartAt": "A", "States": {"A": state | {"End": True}}})["output"] == "7"

@@ -9,6 +9,7 @@ use dandori_catalog::questions::Question;
 use dandori_engine::access::Actor;
 use dandori_engine::{Code, Engine, Error, ExecutionDetail, Result, Start, StateTester};
 use http::request::Parts;
+use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
 use crate::{LatestCheck, Owned, auth, rest};
@@ -57,16 +58,24 @@ impl App {
     }
 
     /// Asks the catalog. It has no transaction in common with the audit trail, so a question that
-    /// changes it is recorded first.
+    /// changes it is recorded first, and again if it fails.
     pub(crate) async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer, rest::Error> {
-        if Q::WRITES {
-            let mut request = serde_json::to_value(question.clone()).unwrap_or_default();
-            if let Some(fields) = request.as_object_mut() {
-                fields.retain(|_, value| !value.is_null() && *value != false);
-            }
-            self.engine.record(&format!("catalog {}", Q::NAME), &request.to_string()).await?;
+        if !Q::WRITES {
+            return Ok(self.catalog.ask(question).await?);
         }
-        Ok(self.catalog.ask(question).await?)
+        let mut request = serde_json::to_value(question.clone()).unwrap_or_default();
+        if let Some(fields) = request.as_object_mut() {
+            let unset = [Value::Null, Value::Bool(false), Value::Array(Vec::new())];
+            fields.retain(|_, value| !unset.contains(value));
+        }
+        let target = format!("catalog {}", Q::NAME);
+        self.engine.record(&target, &request.to_string()).await?;
+        let refusal = match self.catalog.ask(question).await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => rest::Error::from(error),
+        };
+        self.engine.record(&target, &format!("failed: {}", refusal.message)).await?;
+        Err(refusal)
     }
 }
 

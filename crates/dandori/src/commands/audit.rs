@@ -75,7 +75,7 @@ async fn list(
 
 fn table(page: &AuditEntries) -> String {
     if page.entries.is_empty() {
-        return "No entries. A server records changes only if it has keys.".to_owned();
+        return "No entries match. (A server with --no-auth records nobody's changes.)".to_owned();
     }
     let mut table = Table::new();
     table

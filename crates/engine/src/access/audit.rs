@@ -135,7 +135,7 @@ impl Engine {
             return;
         }
         let row = auditor.refusal(Note::of(actor, target, reason), self.now());
-        tracing::warn!(who = row.who, action = row.action, target = row.target, "refused");
+        tracing::warn!(who = row.who, action = row.action, subject = row.target, "refused");
         if let Err(error) = self.append_audit(vec![row]).await {
             tracing::warn!(%error, "cannot record a refusal");
         }
@@ -144,7 +144,7 @@ impl Engine {
     /// Tells the log of a change as well. Starts and answers are too many for that.
     pub(crate) fn log_change(&self, target: &str) {
         if let Some(actor) = &self.actor {
-            tracing::info!(who = &*actor.who, action = actor.action, target, "changed");
+            tracing::info!(who = &*actor.who, action = actor.action, subject = target, "changed");
         }
     }
 
