@@ -23,7 +23,7 @@ EVERYONE = READERS | WORKERS
 ALLOWED = {
     r"(Start|StartSync|Stop|Redrive)Execution|UpdateMapRun": OPERATORS,
     r"SendTask(Success|Failure|Heartbeat)": OPERATORS | WORKERS,
-    r"GetActivityTask": WORKERS,
+    r"GetActivityTask|POST /api/v1/workers": WORKERS,
     r"DescribeActivity|GET /api/v1/(server|openapi.json)": EVERYONE,
     r"(Create|Update|Delete|Publish)(StateMachine(Version|Alias)?|Activity)": ADMIN,
     r"TestState|TagResource|UntagResource": ADMIN,
@@ -238,6 +238,30 @@ def test_a_worker_takes_and_answers_only_its_own_tasks(server):
     assert is_denied(client(server, "worker").send_task_success, **answer)
     client(server, "operator").send_task_success(**answer)
     assert server.wait(waiting)["status"] == "SUCCEEDED"
+
+
+def test_a_search_and_an_action_by_a_filter_keep_within_the_scope_and_are_recorded(server):
+    theirs, ours = (server.begin(server.create(WAIT, it), "needle") for it in ["bill", "orders-eu"])
+    headers = bearer(server, "orders-operator")
+
+    def ask(path, body=None):
+        status, answer = server.http(f"/api/v1/{path}", body, headers=headers)
+        assert status == 200, answer
+        return answer
+
+    def treat(remedy, **chosen):
+        request = {"filter": chosen}
+        as_of = ask(f"executions/{remedy}", request)["as_of"]
+        return ask(f"executions/{remedy}", request | {"as_of": as_of})["count"]
+
+    assert [it["arn"] for it in ask("executions?search=needle")["executions"]] == [ours]
+    assert treat("stop") == 1
+    server.sfn.stop_execution(executionArn=theirs)
+    assert [it["machine"] for it in ask("failures?status=aborted")["groups"]] == ["orders-eu"]
+    assert treat("redrive", status="aborted") == 1
+    assert server.sfn.describe_execution(executionArn=theirs)["status"] == "ABORTED"
+    recorded = [(action, f"{PREFIX}:{target}") for _, action, target in deeds(server, "who=orders")]
+    assert recorded == [("StopExecution", ours), ("RedriveExecution", ours)]
 
 
 def test_metrics_show_a_team_only_its_own_machines(server):
