@@ -1,6 +1,7 @@
 """A bad day from its first failure to its last redrive, through each interface."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import pytest
@@ -161,6 +162,28 @@ def test_on_the_command_line(server, dandori):
     update(server, batch, tolerant("$.order"))
     dandori("executions", "redrive-items", run, "--wait", "--current-definition")
     assert "every item" in dandori("executions", "redrive-items", "batch:night", status=2).stderr
+
+
+def test_a_repeat_after_kill_9_does_the_rest_and_nothing_twice(server):
+    machine = server.create(orders("$.card"))
+    with ThreadPoolExecutor(8) as pool:
+        executions = list(pool.map(lambda _: server.begin(machine), range(400)))
+    update(server, machine, orders("$.still_wrong"))
+    path, request = "/api/v1/executions/redrive", {"filter": {}, "current_definition": True}
+
+    def redrives(status=""):
+        listed = server.http(f"/api/v1/executions?limit=1000{status}")[1]["executions"]
+        return [it["redrive_count"] for it in listed]
+
+    eventually(lambda: not redrives("&status=running"))
+    request["as_of"] = server.http(path, request)[1]["as_of"]
+    with ThreadPoolExecutor() as pool:
+        pool.submit(server.http, path, request)
+        eventually(lambda: any(redrives()))
+        server.kill()
+    server.start()
+    assert server.http(path, request)[1]["skipped"] == []
+    eventually(lambda: redrives("&status=failed") == [1] * len(executions))
 
 
 def test_an_execution_of_an_alias_gets_the_aliass_definition(server):
