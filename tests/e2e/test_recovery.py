@@ -127,9 +127,11 @@ def test_on_what_the_last_release_stored(released, serve):
 
 def test_on_the_command_line(server, dandori):
     machine, executions = fail_orders(server, 4)
-    failures = dandori("executions", "failures", "--ended-since", "1h").stdout
+    failures = dandori(
+        "executions", "failures", "--machine", "orders", "--ended-since", "1h"
+    ).stdout
     assert failures.splitlines()[1].split()[:4] == ["4", "orders", "Charge", "States.Runtime"]
-    assert "orders:o1" in dandori("executions", "list", "--search", "4701").stdout
+    assert "orders:o1" in dandori("executions", "list", "orders", "--search", "4701").stdout
     assert "not a time" in dandori("executions", "list", "--since", "previous", status=2).stderr
     assert "--all" in dandori("executions", "redrive", "--yes", status=2).stderr
     dandori("executions", "redrive", "orders:o0", "--state", "Charge", status=2)
@@ -251,6 +253,8 @@ def test_in_the_console(server, page):
     page.get_by_role("link", name="o2").click()
     page.get_by_role("button", name="Go on under current definition").click()
     expect_status(page, "Succeeded")
+    page.get_by_role("link", name="Events").click()
+    expect(page.get_by_text("Under a new definition")).to_be_visible()
 
     page.goto(f"{server.url}/failures")
     expect(page.get_by_role("link", name=MARKUP)).to_be_visible()

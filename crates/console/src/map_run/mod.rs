@@ -63,7 +63,7 @@ pub fn page(viewer: Viewer, query: &Query, answers: &Answers) -> Page {
     };
     let body = html! {
         (parts::heading(&trail, &run.state, html! { (listing::status(run.status)) span.badge { "Map Run" } }, actions))
-        @if !running && run.status != Status::Succeeded { (ending(viewer, answers)) }
+        @if !running && run.status != Status::Succeeded && !run.can_redrive_failures { (ending(viewer, answers)) }
         (recovery::tolerated_failures(viewer, run))
         (figures(viewer, answers))
         section #progress .card { .pad.stack { (progress(&run.items)) } }

@@ -6,6 +6,9 @@ use dandori_server::rest::views::{Filter, Moment};
 #[derive(clap::Args)]
 #[group(id = "any", multiple = true)]
 pub struct Any {
+    /// Only this machine's
+    #[arg(long)]
+    machine: Option<String>,
     /// Only those with this text in their input, output, error or cause
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -41,11 +44,12 @@ pub struct Ended {
     ended_since: Option<Moment>,
 }
 
-pub fn of(machine: Option<String>, any: Any, ended: Ended) -> Filter {
-    let Any { search, name, since, until, map_run } = any;
+/// `named` is a machine that was given without `--machine`.
+pub fn of(named: Option<String>, any: Any, ended: Ended) -> Filter {
+    let Any { machine, search, name, since, until, map_run } = any;
     let Ended { status, state, error, ended_since } = ended;
     Filter {
-        machine,
+        machine: named.or(machine),
         map_run,
         status,
         name,

@@ -80,8 +80,9 @@ enum Action {
     },
     /// List executions, newest first
     List {
-        /// Only this machine's
-        machine: Option<String>,
+        /// Short for --machine
+        #[arg(value_name = "MACHINE", conflicts_with_all = ["machine", "map_run"])]
+        named: Option<String>,
         #[command(flatten)]
         any: Any,
         #[command(flatten)]
@@ -92,8 +93,9 @@ enum Action {
     },
     /// Count failed and timed-out executions by machine, state and error
     Failures {
-        /// Only this machine's
-        machine: Option<String>,
+        /// Short for --machine
+        #[arg(value_name = "MACHINE", conflicts_with_all = ["machine", "map_run"])]
+        named: Option<String>,
         #[command(flatten)]
         any: Any,
         #[command(flatten)]
@@ -221,15 +223,15 @@ impl Session<'_> {
             Action::RedriveItems { target, current_definition, wait } => {
                 return self.redrive_items(target, current_definition, wait).await;
             }
-            Action::Failures { machine, any, ended, limit } => {
+            Action::Failures { named, any, ended, limit } => {
                 let filter =
-                    Filter { limit: Some(limit as usize), ..filter::of(machine, any, ended) };
+                    Filter { limit: Some(limit as usize), ..filter::of(named, any, ended) };
                 let failures: Failures = client.get(&["failures"], &filter).await?;
                 self.context.print(&failures, text::failures)?;
                 return Ok(Verdict::Yes);
             }
-            Action::List { machine, any, ended, limit } => {
-                let filter = filter::of(machine, any, ended);
+            Action::List { named, any, ended, limit } => {
+                let filter = filter::of(named, any, ended);
                 self.context.print(&self.list(filter, limit as usize).await?, text::list)?;
                 return Ok(Verdict::Yes);
             }

@@ -17,9 +17,6 @@ use crate::Verdict;
 #[derive(clap::Args)]
 #[group(id = "many", multiple = true)]
 pub struct Many {
-    /// Only this machine's
-    #[arg(long)]
-    machine: Option<String>,
     /// Those of every machine, with no other filter
     #[arg(long)]
     all: bool,
@@ -47,7 +44,7 @@ impl Session<'_> {
         (many, any, ended): (Many, Any, Ended),
         request: impl Fn(Filter, Option<DateTime<Utc>>) -> R,
     ) -> anyhow::Result<Verdict> {
-        let filter = filter::of(many.machine, any, ended);
+        let filter = filter::of(None, any, ended);
         if !many.all && serde_html_form::to_string(&filter)?.is_empty() {
             bail!(
                 "name an execution, or choose many with --machine, --search or another filter, or with --all"
