@@ -9,9 +9,10 @@ import time
 
 import pytest
 from browsing import audit, click, log_in
-from conftest import BINARY, eventually
+from conftest import BINARY, ROOT, eventually
 from playwright.sync_api import expect
 from postgres import Postgres
+from schedulers import Kubernetes, Slurm
 from test_functions import HANDLERS, are_gone, calling, calls, hanging, output, task
 
 LOST = "Lambda.SdkClientException"
@@ -258,6 +259,41 @@ def test_in_a_cluster_each_call_goes_once_to_whoever_has_its_function(serve, joi
         eventually(lambda: bare.http("/api/v1/workers")[1]["functions"][1]["waiting"] == 1)
         able.start()
         assert output(bare.wait(waiting)) == "later"
+
+
+def test_the_sbatch_script_starts_workers_that_leave_in_good_order(serve, tmp_path):
+    (tmp_path / "app.py").write_text(HANDLERS)
+    server = serve(config=FOR_WORKERS + PYTHON)
+    with Slurm() as slurm:
+        slurm.env |= {"DANDORI_URL": server.url, "DANDORI_KEY": server.key}
+        slurm.env["PATH"] = f"{BINARY.parent}:{slurm.env['PATH']}"
+        script = ROOT / "packaging/worker.sbatch"
+        slurm.run("sbatch", "--array=1-2", f"--chdir={tmp_path}", script, "f")
+        eventually(lambda: len({it["name"] for it in status(server)["workers"]}) == 2, 60)
+        [execution] = hold(server, [1])
+        eventually(lambda: calls(tmp_path))
+        # This is the signal that the script asks for before its time limit.
+        slurm.run("scancel", "--batch", "--signal=TERM", "--me")
+        eventually(lambda: [it["leaving"] for it in status(server)["workers"]] == [True])
+        (tmp_path / "go").touch()
+        assert server.wait(execution)["status"] == "SUCCEEDED"
+        eventually(lambda: not slurm.unfinished())
+
+
+def test_kubernetes_accepts_the_manifest_and_its_command_joins(serve, tmp_path, request):
+    with Kubernetes() as cluster:
+        # The API server warns of whatever the strictest standard for pods would refuse.
+        strictest = "pod-security.kubernetes.io/warn=restricted"
+        cluster.run("kubectl", "label", "namespace", "default", strictest)
+        options = ["--validate=strict", "--warnings-as-errors", "--output=json"]
+        made = cluster.run("kubectl", "apply", *options, "-f", ROOT / "packaging/worker.yaml")
+    [container] = json.loads(made)["spec"]["template"]["spec"]["containers"]
+    server = serve(config='functions.render-gif = { runtime = "command", command = ["cat"] }')
+    values = {"DANDORI_URL": server.url, "DANDORI_KEY": server.key}
+    env = os.environ | {it["name"]: values[it["name"]] for it in container["env"]}
+    worker = subprocess.Popen([BINARY, *container["command"][1:]], cwd=tmp_path, env=env)
+    request.addfinalizer(worker.kill)
+    eventually(lambda: server.http("/api/v1/workers")[1]["functions"][0]["workers"])
 
 
 def test_the_console_lists_workers_as_they_come(serve, join, page):
