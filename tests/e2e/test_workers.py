@@ -223,7 +223,9 @@ def test_with_no_server_such_a_function_runs_here_or_fails_at_once(dandori, tmp_
     assert dandori("run", "call.json", "--input", "7").stdout.strip() == "7"
 
 
-def test_in_a_cluster_each_call_goes_once_to_whoever_has_its_function(serve, join, tmp_path):
+@pytest.fixture
+def nodes(serve, tmp_path):
+    """Two nodes, of which only the first has the functions `f`, on workers, and `g`."""
     own = '[functions.g]\nruntime = "command"\ncommand = ["cat"]\n'
     with Postgres() as postgres:
         url = postgres.create()
@@ -234,31 +236,64 @@ def test_in_a_cluster_each_call_goes_once_to_whoever_has_its_function(serve, joi
         ]
         eventually(lambda: postgres.sql(url, "SELECT count(DISTINCT node) FROM leases") == "2")
         eventually(lambda: "waiting" in status(bare))
-        machine = bare.create(calling("g"))
-        assert [output(bare.wait(bare.begin(machine, n))) for n in range(5)] == [*range(5)]
-        assert bare.execute(calling("misspelt"))["error"] == "States.Permissions"
+        yield able, bare
 
-        # Names spread these over both nodes.
-        executions = hold(bare, range(40))
-        worker = join(able, slots=4)
-        eventually(lambda: len(calls(worker.folder)) == 4)
-        eventually(lambda: [it["running"] for it in status(bare)["workers"]] == [4])
-        worker.release()
-        assert {bare.wait(it)["status"] for it in executions} == {"SUCCEEDED"}
-        assert sorted(map(int, calls(worker.folder))) == [*range(40)]
 
-        # An execution with no name stays on the node that started it.
-        stopped = bare.begin(bare.create(calling("f")), {"do": "hang"})
-        pids = hanging(worker.folder)
-        bare.sfn.stop_execution(executionArn=stopped)
-        eventually(lambda: are_gone(pids))
+def test_in_a_cluster_each_call_goes_once_to_whoever_has_its_function(nodes, join):
+    able, bare = nodes
+    machine = bare.create(calling("g"))
+    assert [output(bare.wait(bare.begin(machine, n))) for n in range(5)] == [*range(5)]
+    assert bare.execute(calling("misspelt"))["error"] == "States.Permissions"
 
-        # A restart of the only node that has a function fails none of its calls.
-        able.stop()
-        waiting = bare.begin(machine, "later")
-        eventually(lambda: bare.http("/api/v1/workers")[1]["functions"][1]["waiting"] == 1)
-        able.start()
-        assert output(bare.wait(waiting)) == "later"
+    # Names spread these over both nodes.
+    executions = hold(bare, range(40))
+    worker = join(able, slots=4)
+    eventually(lambda: len(calls(worker.folder)) == 4)
+    eventually(lambda: [it["running"] for it in status(bare)["workers"]] == [4])
+    worker.release()
+    assert {bare.wait(it)["status"] for it in executions} == {"SUCCEEDED"}
+    assert sorted(map(int, calls(worker.folder))) == [*range(40)]
+
+    # An execution with no name stays on the node that started it.
+    stopped = bare.begin(bare.create(calling("f")), {"do": "hang"})
+    pids = hanging(worker.folder)
+    bare.sfn.stop_execution(executionArn=stopped)
+    eventually(lambda: are_gone(pids))
+
+    # A restart of the only node that has a function fails none of its calls.
+    able.stop()
+    waiting = bare.begin(machine, "later")
+    eventually(lambda: bare.http("/api/v1/workers")[1]["functions"][1]["waiting"] == 1)
+    able.start()
+    assert output(bare.wait(waiting)) == "later"
+
+
+def test_no_call_is_sent_twice_when_either_node_is_killed(nodes, join):
+    """KILL_ROUNDS makes this longer."""
+    (able, bare), rounds, slots = nodes, int(os.environ.get("KILL_ROUNDS", "2")), 4
+    worker = join(able, slots=slots)
+    worker.release()
+    each = {"Type": "Map", "ItemProcessor": calling("f"), "End": True}
+    states = each["ItemProcessor"]["States"]
+    states["Call"] |= {
+        "OutputPath": "$.event.n",
+        "Catch": [{"ErrorEquals": [LOST], "Next": "Lost"}],
+    }
+    states["Lost"] = {"Type": "Pass", "Result": "lost", "End": True}
+    machine, results = bare.create({"StartAt": "Each", "States": {"Each": each}}), []
+    for first in range(0, 200 * rounds, 200):
+        items = [{"do": "hold", "n": n} for n in range(first, first + 200)]
+        execution, enough = bare.begin(machine, items), len(calls(worker.folder)) + 20
+        eventually(lambda enough=enough: len(calls(worker.folder)) > enough, 60)
+        victim = nodes[first // 200 % 2]
+        victim.kill()
+        victim.start()
+        results += output(bare.wait(execution, 90))
+
+    made = [int(n) for n in calls(worker.folder)]
+    assert len(made) == len(set(made))
+    assert {n for n, result in enumerate(results) if result != "lost"} <= set(made)
+    assert results.count("lost") <= slots * rounds
 
 
 def test_the_sbatch_script_starts_workers_that_leave_in_good_order(serve, tmp_path):
