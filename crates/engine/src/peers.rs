@@ -1,4 +1,4 @@
-//! What the other nodes of a cluster can call. Each node keeps a notice of its functions in the
+//! What the other nodes of a cluster can call. Each node keeps a bulletin of its functions in the
 //! store, and reads the others'.
 
 use dandori_interpreter::Timestamp;
@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 use crate::{Documents, FunctionStatus, Result, names};
 
 const KIND: &str = "functions/1";
-/// A node's functions are waited for this long after its last notice, so that its restart fails
+/// A node's functions are waited for this long after its last bulletin, so that its restart fails
 /// no call. After that their names mean nothing again.
-const NOTICE_LASTS_MS: i64 = 120_000;
+const BULLETIN_LASTS_MS: i64 = 120_000;
 /// How many calls are read from the head of each of the other nodes' queues.
 const CALLS_PER_QUEUE: usize = 256;
 
 #[derive(Serialize, Deserialize)]
-struct Notice {
+struct Bulletin {
     node: i64,
     /// By the database's clock.
     written_ms: i64,
@@ -41,29 +41,29 @@ pub(crate) struct CallElsewhere {
     pub is_stranded: bool,
 }
 
-/// Leaves a node's notice, and deletes those that have run out.
+/// Leaves a node's bulletin, and deletes those that have run out.
 pub(crate) fn publish(db: &mut Session, node: NodeId, functions: &[FunctionStatus]) -> Result<()> {
     let now = db.now()?.0;
     db.begin()?;
     let mut documents = Documents::new(db, Timestamp(now));
-    for (key, notice) in documents.list::<Notice>(KIND, "", None, usize::MAX)? {
-        if notice.written_ms + NOTICE_LASTS_MS < now {
+    for (key, bulletin) in documents.list::<Bulletin>(KIND, "", None, usize::MAX)? {
+        if bulletin.written_ms + BULLETIN_LASTS_MS < now {
             documents.delete(KIND, &key)?;
         }
     }
-    let notice = Notice { node: node.0, written_ms: now, functions: functions.to_vec() };
-    documents.put(KIND, &node.0.to_string(), &notice)?;
+    let bulletin = Bulletin { node: node.0, written_ms: now, functions: functions.to_vec() };
+    documents.put(KIND, &node.0.to_string(), &bulletin)?;
     Ok(db.commit()?)
 }
 
 impl Peers {
-    /// Reads the notices of all nodes but `own`.
+    /// Reads the bulletins of all nodes but `own`.
     pub(crate) fn refresh(&self, db: &mut Session, own: NodeId) -> Result<()> {
         let (now, nodes, leases) = (db.now()?.0, db.nodes()?, db.leases()?);
-        let notices = Documents::new(db, Timestamp(now)).list(KIND, "", None, usize::MAX)?;
+        let bulletins = Documents::new(db, Timestamp(now)).list(KIND, "", None, usize::MAX)?;
         let mut peers = Vec::new();
-        for (_, Notice { node, written_ms, functions }) in notices {
-            if node != own.0 && now <= written_ms + NOTICE_LASTS_MS {
+        for (_, Bulletin { node, written_ms, functions }) in bulletins {
+            if node != own.0 && now <= written_ms + BULLETIN_LASTS_MS {
                 let held = leases.iter().filter(|(_, holder)| holder.0 == node).map(|it| it.0);
                 let is_member = nodes.iter().any(|(member, _)| member.0 == node);
                 peers.push(Peer { functions, partitions: is_member.then(|| held.collect()) });

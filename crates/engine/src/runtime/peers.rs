@@ -13,7 +13,7 @@ use crate::message::Command;
 use crate::{FunctionStatus, Result, peers};
 
 const EXCHANGE_INTERVAL: Duration = Duration::from_millis(500);
-/// A notice is written again this often even if nothing has changed, so that it does not run out.
+/// A bulletin is written again this often even if nothing has changed, so that it does not run out.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(15);
 
 pub(super) fn spawn(shared: &Arc<Shared>) {
@@ -23,7 +23,7 @@ pub(super) fn spawn(shared: &Arc<Shared>) {
 
 struct Watch {
     shared: Arc<Shared>,
-    /// What this node's notice says, and when it was written.
+    /// What this node's bulletin says, and when it was written.
     published: Option<(NodeId, Vec<FunctionStatus>, Instant)>,
     exchanged: Option<Instant>,
     /// The other nodes' functions, as the node last heard of them.
@@ -55,7 +55,7 @@ impl Watch {
         if self.exchanged.is_none_or(|at| at.elapsed() >= EXCHANGE_INTERVAL) {
             self.exchanged = Some(Instant::now());
             self.publish(node, own.clone()).await?;
-            self.read_notices(node).await?;
+            self.read_bulletins(node).await?;
         }
         let with_slots = own.into_iter().filter(|function| function.slots() > 0);
         self.offer_calls(with_slots.map(|function| function.name).collect()).await
@@ -68,13 +68,13 @@ impl Watch {
         {
             return Ok(());
         }
-        let notice = own.clone();
-        self.shared.read(move |db| peers::publish(db, node, &notice)).await?;
+        let bulletin = own.clone();
+        self.shared.read(move |db| peers::publish(db, node, &bulletin)).await?;
         self.published = Some((node, own, Instant::now()));
         Ok(())
     }
 
-    async fn read_notices(&mut self, node: NodeId) -> Result<()> {
+    async fn read_bulletins(&mut self, node: NodeId) -> Result<()> {
         let context = self.shared.context.clone();
         self.shared.read(move |db| context.peers.refresh(db, node)).await?;
         let functions = self.shared.context.peers.functions();

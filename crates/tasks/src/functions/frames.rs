@@ -1,7 +1,7 @@
 //! How messages travel to our own bootstraps and to workers.
 //!
 //! A frame is two lengths, each four bytes with the highest first, then a head of JSON and then a
-//! body. The body is an event or a result, which so is never escaped or parsed on its way.
+//! body. The body is an event or a result, and is never escaped or parsed on its way.
 
 use std::io::{self, ErrorKind};
 

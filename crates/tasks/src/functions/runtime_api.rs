@@ -1,4 +1,4 @@
-//! The Lambda Runtime API, as served to one process.
+//! The Lambda Runtime API, as served to one process of a `provided` runtime.
 
 use std::convert::Infallible;
 use std::future::pending;
