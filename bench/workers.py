@@ -13,7 +13,8 @@ from .server import Server
 from .table import Rows, Table, duration, seconds
 from .throughput import closed_loop, waiting
 
-SLOTS = 8
+# The calls divide evenly among the slots of one worker and of four.
+SLOTS = 10
 CALLS = 200
 # The calls of one execution, over which the cost of starting it is spread.
 CHAIN = 20
@@ -46,6 +47,8 @@ def function(server: Server) -> dict[str, list[dict[str, int]]]:
 def map_seconds(count: int) -> float:
     with server_for_workers("time.sleep(1)") as server, workers(server, count):
         machine = server.create(inline(CALL))
+        # The workers share this machine's cores, which starting their processes would measure.
+        server.execute(machine, [0] * SLOTS * count)
         return seconds(lambda: server.execute(machine, [0] * CALLS))
 
 
