@@ -272,6 +272,19 @@ def site(request, tmp_path_factory):
         yield site
 
 
+@pytest.fixture
+def node(site):
+    return site.nodes[0]
+
+
+@pytest.fixture
+def user(page, node):
+    """A page that is logged in to `node`, from 100 ms away."""
+    from browsing import far_user
+
+    return far_user(page, node)
+
+
 class Moto:
     def __init__(self, url):
         self.url = url

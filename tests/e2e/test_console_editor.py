@@ -3,7 +3,6 @@
 import json
 import re
 
-import pytest
 from browsing import audit, click, far_user, visit
 from playwright.sync_api import expect
 
@@ -22,16 +21,6 @@ States:
 def priced(factor, name="Price"):
     state = {"Type": "Pass", "Output": f"{{% $states.input.qty * {factor} %}}", "End": True}
     return json.dumps({"QueryLanguage": "JSONata", "StartAt": name, "States": {name: state}})
-
-
-@pytest.fixture
-def node(site):
-    return site.nodes[0]
-
-
-@pytest.fixture
-def user(page, node):
-    return far_user(page, node)
 
 
 def text_box(page):
@@ -108,7 +97,9 @@ def test_an_alias_shows_what_it_runs_and_starts_once(user, node):
     routing = [{"stateMachineVersionArn": f"{arn}:1", "weight": 100}]
     node.sfn.create_state_machine_alias(name="prod", routingConfiguration=routing)
     node.sfn.update_state_machine(stateMachineArn=arn, definition=priced(30, "DraftOnly"))
-    visit(user, node, "/workflow", arn=arn, tab="versions")
+    visit(user, node, "/workflow", arn=arn, tab="executions", status="LOST")
+    expect(user.locator("main")).to_contain_text("status is one of")
+    click(user, "Versions")
     expect(user.locator("main")).to_contain_text("The current definition is not published")
     click(user, "prod")
     expect(user.locator("#routing")).to_contain_text("version 1 (shown here)")

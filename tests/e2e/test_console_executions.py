@@ -46,16 +46,6 @@ def distributed(processor, **fields):
 
 
 @pytest.fixture
-def node(site):
-    return site.nodes[0]
-
-
-@pytest.fixture
-def user(page, node):
-    return far_user(page, node)
-
-
-@pytest.fixture
 def ask(node, request):
     """A Task that waits for an answer."""
     activity = node.sfn.create_activity(name=request.node.name[:60])["activityArn"]
@@ -97,9 +87,11 @@ def test_any_item_is_reached_and_followed_with_its_own_log(user, node):
 
 
 def test_each_attempt_has_its_log_even_if_it_hung_or_was_stopped(user, site, node):
-    parameters = {"name": "slow", "sleep": 60, "try.$": "$$.State.RetryCount"}
+    count = "$states.context.State.RetryCount"
     retry = [{"ErrorEquals": ["States.Timeout"], "IntervalSeconds": 1}]
-    work = WORK | {"Parameters": parameters, "TimeoutSeconds": 4, "Retry": retry, "End": True}
+    work = WORK | {"QueryLanguage": "JSONata", "Retry": retry, "End": True}
+    work["Arguments"] = {"name": "slow", "sleep": 600, "try": f"{{% {count} %}}"}
+    work["TimeoutSeconds"] = f"{{% {count} = 0 ? 5 : 600 %}}"
     arn = node.begin(node.create(flow(Work=work)))
     user.set_viewport_size({"width": 375, "height": 700})
     visit(user, node, "/execution", arn=arn)
@@ -113,6 +105,17 @@ def test_each_attempt_has_its_log_even_if_it_hung_or_was_stopped(user, site, nod
     expect(user.locator("#log pre")).to_have_text("saw slow try 0")
 
 
+def test_many_attempts_are_picked_from_a_list(user, node):
+    retry = {"ErrorEquals": ["ValueError"], "MaxAttempts": 6, "BackoffRate": 1}
+    work = WORK | {"Parameters": {"name": "bad", "try.$": "$$.State.RetryCount"}, "End": True}
+    work["Retry"] = [retry | {"JitterStrategy": "FULL"}]
+    arn = node.execute(flow(Work=work))["executionArn"]
+    visit(user, node, "/execution", arn=arn, state="Work")
+    expect(user.locator("#log")).to_contain_text("Log of attempt 7saw bad try 6")
+    user.get_by_label("Attempt").select_option("2")
+    expect(user.locator("#log")).to_contain_text("Log of attempt 2saw bad try 1")
+
+
 def test_tokens_say_what_they_are_about_and_enter_never_approves(user, new_page, site, node, ask):
     caught = ask | {"Catch": [{"ErrorEquals": ["Rejected"], "Next": "Refund"}]}
     machine = node.create(flow(Each=each(flow(Ask=caught, Refund={"Type": "Succeed"}))))
@@ -121,7 +124,7 @@ def test_tokens_say_what_they_are_about_and_enter_never_approves(user, new_page,
     for page, server in [(user, node), (other, site.nodes[1])]:
         visit(page, server, "/execution", arn=arn)
         expect(page.locator("#waiting")).to_contain_text("25 tasks are waiting")
-        page.locator(".waiting > *", has_text='invoiceId: "A-23"').get_by_role("button").click()
+        page.locator(".waiting > *", has_text='invoiceId: "A-23"').get_by_role("button").dblclick()
         expect(page.get_by_role("dialog")).to_contain_text("Answer Ask for item 23")
     other.get_by_role("dialog").get_by_label("Output").fill('"half written"')
     audit(user)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from browsing import click, far_user, visit
+from browsing import click, visit
 from playwright.sync_api import expect
 
 DATASETS = {"highway": 3, "rain": 1, "urban-day": 2, "urban-night": 4}
@@ -19,11 +19,6 @@ def node(site):
             (files / name / f"{number:03}").write_text("x")
     site.run("catalog", "scan", files)
     return site.nodes[0]
-
-
-@pytest.fixture
-def user(page, node):
-    return far_user(page, node)
 
 
 def test_ticks_outlast_sorting_back_reload_and_filters(user, node):

@@ -56,6 +56,11 @@ addEventListener("submit", (event) => {
   void navigate(destination(form, submitter), "pushState").then(() => (form.ariaBusy = null));
 });
 
+// The second half of a double click would close the dialog that the first opened, or press a button in it.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && within(event, "[popovertarget], [popover] button")) event.preventDefault();
+});
+
 addEventListener("input", (event) => {
   const control = within(event, ":is(select, [type=search], [type=checkbox]):is([data-instant], [data-instant] *)");
   const form = /** @type {HTMLInputElement | null} */ (control)?.form;

@@ -9,8 +9,8 @@ use crate::link;
 use crate::listing::last_part;
 use crate::{code, format, graph, jobs, json};
 
-/// The most attempts that are listed at once. A picker leads to the others.
-const MAX_ATTEMPTS: usize = 10;
+/// More attempts than this go in a picker, since a list would push the error out of view.
+const MAX_ATTEMPTS: usize = 5;
 const MAX_VARIABLES: usize = 20;
 
 pub(super) fn panel(view: &View) -> Markup {
@@ -122,34 +122,38 @@ fn error(failure: &Failure) -> Markup {
 }
 
 fn attempts(View { viewer, here, focus, .. }: &View, visit: &Visit) -> Markup {
-    let (count, here) = (visit.tries.len(), here.at_visit(visit));
-    let first =
-        focus.try_number.saturating_sub(MAX_ATTEMPTS / 2).min(count.saturating_sub(MAX_ATTEMPTS));
+    let (count, shown) = (visit.tries.len(), focus.try_number + 1);
+    let here = here.at_visit(visit);
     let result = |attempt: &Try| {
         let error = attempt.failure.and_then(|failure| failure.error.clone());
         error.unwrap_or_else(|| format::words(attempt.outcome.as_str()))
     };
-    let numbered = || (1_usize..).zip(&visit.tries);
+    let timing = |attempt: &Try| {
+        let start = format::span(attempt.scheduled.0 - visit.entered.0);
+        format!(
+            "at {start}, for {}",
+            format::span(viewer.elapsed(attempt.scheduled, attempt.ended))
+        )
+    };
+    let numbered = (1_usize..).zip(&visit.tries);
     html! {
         div #attempts {
             h3 { (format::counted(count as u64, "attempt")) }
             @if count > MAX_ATTEMPTS {
-                @let options = numbered().map(|(number, attempt)| (number.to_string(), format!("{number}: {}", result(attempt))));
+                @let options = numbered.map(|(number, it)| (number.to_string(), format!("{number}: {}, {}", result(it), timing(it))));
                 form action=(here.path) data-instant {
                     (here.hidden())
-                    select name="attempt" aria-label="Attempt" { (here.with("attempt", focus.try_number + 1).options("attempt", options)) }
+                    select name="attempt" aria-label="Attempt" { (here.with("attempt", shown).options("attempt", options)) }
                 }
-            }
-            ul.found { @for (number, attempt) in numbered().skip(first).take(MAX_ATTEMPTS) {
-                li aria-current=[(number == focus.try_number + 1).then_some("true")] {
-                    a href=(here.with("attempt", number).href()) data-swap { "Attempt " (number) }
-                    span.toned.long.(tone(attempt.outcome).class()) { (result(attempt)) }
-                    span.soft {
-                        "at " (format::span(attempt.scheduled.0 - visit.entered.0))
-                        ", for " (format::span(viewer.elapsed(attempt.scheduled, attempt.ended)))
+            } @else {
+                ul.found { @for (number, attempt) in numbered {
+                    li aria-current=[(number == shown).then_some("true")] {
+                        a href=(here.with("attempt", number).href()) data-swap { "Attempt " (number) }
+                        span.toned.(tone(attempt.outcome).class()) { (result(attempt)) }
+                        span.soft { (timing(attempt)) }
                     }
-                }
-            } }
+                } }
+            }
         }
     }
 }

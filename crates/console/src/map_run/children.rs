@@ -33,15 +33,23 @@ pub(super) fn table(viewer: Viewer, label: &str, children: &[ExecutionDetail]) -
                 td.narrow { (listing::status_of(summary)) }
                 td.long.mono { @if let Some(input) = input { (json::gist(input.text())) } }
                 @if with_errors { td.long { @if let Some(failure) = failure {
-                    @let cause = failure.cause.as_deref().map(code::cause_text).unwrap_or_default();
+                    @let cause = failure.cause.as_deref().map(cause_line).unwrap_or_default();
                     span.toned.bad { (failure.error.as_deref().unwrap_or_default()) } " "
-                    code { (format::cut(&cause, CAUSE_CHARS)) }
+                    code { (cause) }
                 } } }
                 td.number { (format::span(viewer.elapsed(summary.started, summary.stopped))) }
             }
         }
     };
     parts::table(label, head, rows)
+}
+
+/// The start of a cause, without a function's stack trace.
+fn cause_line(cause: &str) -> String {
+    match code::cause_text(cause).lines().next().unwrap_or_default() {
+        "{" => json::gist(cause),
+        line => format::cut(line, CAUSE_CHARS),
+    }
 }
 
 /// Some of the children that failed or timed out, with the ways to all of each kind.

@@ -145,7 +145,7 @@ pub fn preview(viewer: Viewer, review: &Machine) -> Markup {
 pub fn difference(viewer: Viewer, saved: &MachineDetail, diff: &str, is_unseen: bool) -> Markup {
     let changed = format::ago(saved.revision.created.to_datetime(), viewer.now);
     let question = html! { .heading.level {
-        p { strong { "Not saved yet." } " This would replace another definition than the one that you began with, which was saved " (changed) "." }
+        p { strong { "Not saved yet." } " The workflow was changed " (changed) ", and your text does not start from that change." }
         button.danger name="replace" value=(saved.machine.revision) { "Replace it" }
     } };
     let content = html! { @if diff.is_empty() { p.pad { "Saving would change nothing." } } @else { (code::difference(diff)) } };

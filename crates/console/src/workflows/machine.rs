@@ -44,6 +44,8 @@ pub enum TabContent {
     Executions(Listing),
     Definition,
     Versions(Vec<Version>, Vec<Alias>),
+    /// Why the view cannot be shown.
+    Refused(String),
 }
 
 /// A machine's page. For an `alias`, `detail` is of one of the versions that it routes to.
@@ -87,6 +89,7 @@ pub fn machine(
         @match content {
             TabContent::Overview(latest, input) => (overview(viewer, &here, &detail.revision.definition, latest, input)),
             TabContent::Executions(executions) => (listing::filtered(viewer, &here, executions, false)),
+            TabContent::Refused(reason) => (parts::banner(Tone::Bad, html! { p #message { (reason) } })),
             TabContent::Definition => (source(&query.arn, detail)),
             TabContent::Versions(versions, aliases) => { (standing(machine, versions)) (history(viewer, versions, aliases)) },
         }

@@ -2,13 +2,13 @@
 
 use dandori_console::link;
 use dandori_console::workflows::{self as pages, MachineQuery, Tab, TabContent};
-use dandori_engine::registry::{MachineArn, Qualifier, Weight};
+use dandori_engine::registry::{MachineArn, MachineDetail, Qualifier, Weight};
 use dandori_engine::{PageRequest, Scope, Start};
 use serde::Deserialize;
 
 use super::executions::{self, payload};
 use super::extract::{Fields, Who};
-use super::reply::{self, Reply};
+use super::reply::{self, Problem, Reply};
 use crate::App;
 
 /// As many machines, or versions of one, as AWS allows.
@@ -26,8 +26,22 @@ pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<Machi
     let routes = alias.iter().flat_map(|alias| &alias.routing);
     let route = routes.max_by_key(|route| (is_asked(route), route.weight));
     let detail = engine.machine(route.map_or(&query.arn, |route| &route.version_arn)).await?;
+    let content = tab_content(&app, &query, &detail).await;
+    let draw = move |content| pages::machine(viewer, &query, &detail, alias.as_ref(), &content);
+    match content {
+        Ok(content) => reply::show(reply::aside(move || draw(content)).await?),
+        Err(problem) => Ok(problem.within(|message| draw(TabContent::Refused(message.to_owned())))),
+    }
+}
+
+async fn tab_content(
+    app: &App,
+    query: &MachineQuery,
+    detail: &MachineDetail,
+) -> Result<TabContent, Problem> {
+    let engine = &app.engine;
     let (scope, arn) = (Scope::Machine(query.arn.clone()), &detail.machine.arn);
-    let content = match query.tab {
+    Ok(match query.tab {
         None => {
             let input = match &query.again {
                 Some(execution) => {
@@ -36,19 +50,17 @@ pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<Machi
                 }
                 None => "{}".to_owned(),
             };
-            TabContent::Overview(executions::latest(&app, scope, None, LATEST_RUNS).await?, input)
+            TabContent::Overview(executions::latest(app, scope, None, LATEST_RUNS).await?, input)
         }
         Some(Tab::Executions) => {
-            TabContent::Executions(super::recovery::filtered(&app, scope, &query.filter).await?)
+            TabContent::Executions(super::recovery::filtered(app, scope, &query.filter).await?)
         }
         Some(Tab::Definition) => TabContent::Definition,
         Some(Tab::Versions) => TabContent::Versions(
             engine.versions(arn, EVERY).await?.items,
             engine.aliases(arn, EVERY).await?.items,
         ),
-    };
-    let draw = move || pages::machine(viewer, &query, &detail, alias.as_ref(), &content);
-    reply::show(reply::aside(draw).await?)
+    })
 }
 
 #[derive(Deserialize)]
