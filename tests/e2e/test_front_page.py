@@ -51,7 +51,7 @@ def test_failures_show_among_many_workflows(site, page):
     for _ in range(21):
         server.begin(machines[52])
     expect(verdict).to_have_text("3 failed executions")
-    groups = [re.compile("w54BoomF2"), re.compile("w52BoomF1")]
+    groups = [re.compile("w54Boom2F"), re.compile("w52Boom1F")]
     expect(page.locator("#failures tbody tr")).to_have_text(groups)
     audit(page)
 
@@ -102,6 +102,14 @@ def test_what_waits_runs_or_is_wrong_with_the_data_leads_to_its_page(lab, serve,
     page.go_back()
     page.locator("#data-problems").get_by_role("link", name="assays").click()
     expect(page.locator("main")).to_contain_text("assays/run4/")
+
+
+def test_a_task_that_the_last_release_left_waiting_is_shown(serve, released):
+    old = serve(binary=released)
+    arn = old.begin(old.create(approval(old), "approve"), name="from-before")
+    eventually(lambda: old.history(arn)[-1]["type"] == "TaskSubmitted")
+    assert old.stop() == 0
+    assert re.search(r'id="waiting".*>from-before</a>', serve().http("/")[1])
 
 
 def test_a_key_sees_only_its_own_machines_troubles(serve, tmp_path):

@@ -67,7 +67,7 @@ impl Attention {
             (Tone::Bad, self.underway.set_aside.len(), "damaged execution"),
             (Tone::Warn, problems, "data problem"),
             (Tone::Warn, stale.len(), "stale source"),
-            (Tone::Warn, self.stuck_receivers(viewer).count(), "silent receiver"),
+            (Tone::Warn, self.stuck_receivers(viewer).count(), "stuck alert"),
         ];
         html! {
             @for (tone, count, noun) in troubles.iter().filter(|(_, count, _)| *count > 0) {
@@ -148,15 +148,15 @@ fn cut_short(shown: usize, all: usize, which: &str, noun: &str) -> Option<String
 }
 
 fn failures(viewer: &Viewer, groups: &[FailureGroup], period: Period, most: usize) -> Markup {
-    let head = html! { th { "Workflow" } th { "Error" } th { "State" } th.number { "Executions" } th.number { "Latest" } };
+    let head = html! { th { "Workflow" } th { "Error" } th.number { "Count" } th { "State" } th.number { "Latest" } };
     let rows = html! {
         @for FailureGroup { machine, state, error, status, count, last } in groups.iter().take(most) {
             @let group = json!({"machine": machine, "state": state, "error": error, "status": status.as_str(), "ended_since": period});
             tr {
                 td.long { a href=(link::to(link::FAILURES, &json!({"machine": machine, "ended_since": period}))) { (machine) } }
                 td.long { a href=(link::to(link::EXECUTIONS, &group)) { (error) } @if *status != Status::Failed { " " (listing::status(*status)) } }
-                td.long { (state) }
                 td.number { (format::count(*count)) }
+                td.long { (state) }
                 td.number.soft { @if let Some(last) = last { (format::ago(last.to_datetime(), viewer.now)) } }
             }
         }
