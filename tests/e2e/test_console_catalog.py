@@ -45,7 +45,9 @@ def shown(page):
     return page.locator("main")
 
 
-def test_a_refresh_that_partly_fails_still_shows_what_is_new(page, server, media, dandori, tmp_path):
+def test_a_refresh_that_partly_fails_still_shows_what_is_new(
+    page, server, media, dandori, tmp_path
+):
     scan(dandori)
     write(tmp_path / "other", "sets/far/a.jpg")
     scan(dandori, "other")

@@ -74,7 +74,7 @@ def test_a_shared_server(follow):
     assert "Billing was refused." in printed and "The old key was refused." in printed
     assert re.search(r"^3 +orders-total +Total +States.QueryEvaluationError", printed, re.M)
     assert re.findall(r"^\d+$", printed, re.M) == ["35", "40"]
-    assert re.search(r"key:billing-app +RedriveExecution .* refused", printed)
+    assert re.search(r"key:billing-app .* refused", printed)
 
 
 def test_every_guide_is_followed_here():

@@ -36,7 +36,7 @@ pub(in crate::console) async fn accept(
     Fields(AcceptForm { id, why, undo, back }): Fields<AcceptForm>,
 ) -> Reply {
     app.ask(AcceptRequest { ids: vec![id], why, undo }).await?;
-    go_back(&back)
+    reply::go_to(our_page(&back))
 }
 
 #[derive(Deserialize)]
@@ -49,14 +49,13 @@ pub(in crate::console) async fn refresh(
     app: App,
     Fields(RefreshForm { back }): Fields<RefreshForm>,
 ) -> Reply {
-    let refreshed = app.ask(RefreshRequest::default()).await?;
-    if !refreshed.sources.iter().any(|source| source.updated) {
-        return reply::show(dandori_console::notice(
-            "Up to date",
-            "The catalog already has the newest report.",
-        ));
+    let page = our_page(&back);
+    match app.ask(RefreshRequest::default()).await {
+        Ok(answer) if answer.sources.iter().any(|source| source.updated) => reply::go_to(page),
+        Ok(_) => reply::done(page, "The catalog already has the newest report."),
+        // Other sources may have been refreshed all the same, so the page is shown anew.
+        Err(error) => reply::done(page, Problem::from(error).message()),
     }
-    go_back(&back)
 }
 
 #[derive(Deserialize)]
@@ -140,7 +139,7 @@ pub(in crate::console) async fn configure(app: App, Fields(form): Fields<Setting
         clear,
     };
     app.ask(request).await?;
-    go_back(&form.back)
+    reply::go_to(our_page(&form.back))
 }
 
 pub(in crate::console) async fn pin(app: App, Fields(request): Fields<PinRequest>) -> Reply {
@@ -175,10 +174,10 @@ fn lines(text: Option<String>) -> Vec<String> {
     text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect()
 }
 
-/// Goes to the page that a form names, if that is one of ours.
-fn go_back(back: &str) -> Reply {
+/// The page that a form names, if that is one of ours.
+fn our_page(back: &str) -> &str {
     let page =
         back.strip_prefix('/').filter(|page| page.starts_with(|c: char| c.is_ascii_lowercase()));
     let is_ours = page.is_some_and(|page| page.bytes().all(|byte| byte.is_ascii_graphic()));
-    reply::go_to(if is_ours { back } else { link::DATASETS })
+    if is_ours { back } else { link::DATASETS }
 }
