@@ -111,6 +111,7 @@ def test_the_gate_copies_what_the_target_lacks(example, run, dandori, tmp_path):
 
 def test_each_new_drive_that_passes_is_trained_on(example, dandori, tmp_path):
     example("train-on-drives")
+    assert " 0 failed" in dandori("test", "--require-coverage").stdout
 
     def record(*arguments):
         subprocess.run([sys.executable, "record.py", *arguments], cwd=tmp_path, check=True)

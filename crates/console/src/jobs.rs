@@ -22,7 +22,7 @@ pub fn list(viewer: Viewer, query: &JobQuery, answer: &Jobs) -> Page {
         } @else {
             @for queue in &answer.queues { @if let Some(trouble) = &queue.trouble {
                 (parts::banner(Tone::Warn, html! {
-                    strong { "The jobs of " (queue.name) " are waiting for its scheduler." }
+                    strong { "The scheduler of " (queue.name) " is away or full. Its jobs are shown as they were last seen." }
                     p.long { (trouble) }
                 }))
             } }
@@ -39,7 +39,7 @@ fn queues(here: &Address, queues: &[QueueSummary]) -> Markup {
     let rows = html! {
         @for queue in queues {
             tr {
-                td.long { a href=(here.with("queue", &queue.name).href()) { (queue.name) } }
+                td { a href=(here.with("queue", &queue.name).href()) { (queue.name) } }
                 td { (format::words(&queue.runner)) @if let Some(place) = &queue.place { span.soft { " · " (place) } } }
                 td.number { (format::count(queue.running as u64)) }
                 td.number { (format::count(queue.waiting as u64)) }
@@ -118,16 +118,14 @@ fn status(job: &JobStatus) -> Markup {
 pub(crate) fn of_attempt(job: &JobStatus) -> Markup {
     let queue = JobQuery { queue: Some(job.queue.clone()), ..JobQuery::default() };
     html! {
-        div #job {
-            h3 { "Job " (job.name) }
-            dl.facts {
-                dt { "Status" } dd { (status(job)) }
-                @if let Some(reason) = &job.reason { dt { "Reason" } dd.long { (reason) } }
-                dt { "Queue" } dd { a href=(link::to(link::JOBS, &queue)) { (job.queue) } }
-                dt { "Job id" } dd { code.long { (job.id) } }
-                @if let Some(id) = &job.scheduler_id { dt { "Scheduler's id" } dd { code.long { (id) } } }
-                @if job.attempt > 1 { dt { "Job's attempt" } dd { (job.attempt) } }
-            }
+        dl #job .facts {
+            dt { "Job" } dd.long { (job.name) }
+            dt { "Status" } dd { (status(job)) }
+            @if let Some(reason) = &job.reason { dt { "Reason" } dd.long { (reason) } }
+            dt { "Queue" } dd { a href=(link::to(link::JOBS, &queue)) { (job.queue) } }
+            dt { "Job id" } dd { code.long { (job.id) } }
+            @if let Some(id) = &job.scheduler_id { dt { "Scheduler's id" } dd { code.long { (id) } } }
+            @if job.attempt > 1 { dt { "Job's attempt" } dd { (job.attempt) } }
         }
     }
 }
