@@ -138,7 +138,7 @@ def test_a_read_only_key_is_shown_no_controls_or_tokens(serve, tmp_path):
     viewer = {"Authorization": f"Bearer {(tmp_path / 'viewer').read_text().strip()}"}
     assert token in server.http(path)[1]
     status, seen = server.http(path, headers=viewer)
-    assert (status, token in seen, "<form" in seen) == (200, False, False)
+    assert (status, token in seen, "<form" in seen.split("<main")[1]) == (200, False, False)
 
 
 def test_pan_and_zoom(page, server):

@@ -18,12 +18,11 @@ pub struct MachineQuery {
     /// The machine's, or that of one of its versions or aliases.
     pub arn: String,
     pub tab: Option<Tab>,
-    /// The state that is selected in the graph.
-    pub state: Option<String>,
     /// Which of an alias's versions is shown. By default the one that takes most of its starts.
     pub version: Option<String>,
     /// An execution whose input fills the start form.
     pub again: Option<String>,
+    /// In the overview, its `state` is the one that is selected in the graph.
     #[serde(flatten)]
     pub filter: Filter,
 }
@@ -70,7 +69,7 @@ pub fn machine(
     let actions = html! {
         @if viewer.is_admin { a.button href=(Address::new(link::EDITOR, &()).with("arn", shown).href()) { "Edit" } }
         @if viewer.can_write {
-            @if query.tab.is_some() || query.state.is_some() { a.button.primary href=(here.carry(here.path, &["arn", "version", "again"]).href()) data-swap { (Glyph::Play) "New execution" } }
+            @if query.tab.is_some() || query.filter.state.is_some() { a.button.primary href=(here.carry(here.path, &["arn", "version", "again"]).href()) data-swap { (Glyph::Play) "New execution" } }
         }
     };
     let tab = |name: &'static str, tab| {
