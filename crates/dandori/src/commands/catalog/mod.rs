@@ -174,7 +174,7 @@ impl Asker<'_> {
         self.show(&answer)
     }
 
-    fn show(&self, answer: &(impl Answer + Show)) -> anyhow::Result<Verdict> {
+    fn show(&self, answer: &impl Show) -> anyhow::Result<Verdict> {
         if self.csv {
             crate::context::write_answer(&answer.table().csv(true)?)?;
         } else {
