@@ -84,9 +84,9 @@ fn expressions_give_what_the_library_alone_gives() {
 #[test]
 fn operators_on_scalars_give_what_they_give_in_any_other_expression() {
     const OPERANDS: &str = "$states.input.n $states.input.zero $states.input.o.half $states.input.text \
-        $states.input.no $states.input.null $states.input.none $states.input.one $states.input.rows.a 3 'x' true";
+        $states.input.no $states.input.nil $states.input.none $states.input.one $states.input.rows.a 3 'x' true";
     const OPERATORS: &str = "+ - * / % & = != < <= > >= and or";
-    let input = json!({"n": 7, "zero": 0, "o": {"half": 0.5}, "text": "é", "no": false, "null": null, "one": [1], "rows": [{"a": 2}]});
+    let input = json!({"n": 7, "zero": 0, "o": {"half": 0.5}, "text": "é", "no": false, "nil": null, "one": [1], "rows": [{"a": 2}]});
     let random = &mut Xoshiro256PlusPlus::seed_from_u64(1);
     for _ in 0..1500 {
         let [a, b, c] = [(); 3].map(|()| pick(OPERANDS, random));
