@@ -13,8 +13,8 @@ use anyhow::{anyhow, bail, ensure};
 use dandori_catalog::questions::find::FindRequest;
 use dandori_catalog::questions::sql::SqlRequest;
 use dandori_catalog::questions::{
-    self, Answer, Question, Service, breakdown, check, cost, datasets, diff, du, fit, history,
-    in_full, ls, pins, refresh, setup, sources, sync, syncs,
+    self, Question, Service, breakdown, check, cost, datasets, diff, du, fit, history, in_full, ls,
+    pins, refresh, setup, sources, sync, syncs,
 };
 use dandori_catalog::storage::Catalog;
 use dandori_inventory::{LiveTable, Stores};
