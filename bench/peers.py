@@ -75,18 +75,22 @@ def tasks() -> Rows:
     yield rates("The same", our_tasks(), *on_restate("tasks_queued"))
 
 
+def on_restate_node() -> tuple[str, Outcome]:
+    return "Restate `tasks`, Node", Outcome(**restate.measure("tasks", CLIENTS, sdk="node"))
+
+
+def node_rows(slots: int) -> list[Row]:
+    """Waiting in one request, and then polling."""
+    theirs = on_restate_node()
+    with node_calls_load(slots) as load:
+        waited, polled = time_for_race(waiting(load)), time_for_race(load)
+    work = f"Three Node calls, `concurrency = {slots}`, waiting in one request"
+    return [rates(work, waited, *theirs), rates("The same, polling", polled, *theirs)]
+
+
 def node_calls() -> Rows:
-    theirs = Outcome(**restate.measure("tasks", CLIENTS, sdk="node"))
-    # Restate has all its clients' steps under way at once. A function has 8 calls by default.
-    for slots in (8, CLIENTS):
-        with node_calls_load(slots) as load:
-            waited, polled = time_for_race(waiting(load)), time_for_race(load)
-        work, peer = (
-            f"Three Node calls, 64 clients, `concurrency = {slots}`",
-            "Restate `tasks`, Node",
-        )
-        yield rates(f"{work}, waiting in one request", waited, peer, theirs)
-        yield rates("The same, polling", polled, peer, theirs)
+    """Restate has all its clients' steps under way at once. The target is for the default, 8."""
+    yield from node_rows(CLIENTS)
 
 
 def fanout() -> Rows:
@@ -150,35 +154,25 @@ def query(
     ]
 
 
+def refresh_row(work: str, kind: str, objects: int) -> Row:
+    day = reports.days(kind, objects)[0]
+    return query(f"Refresh, {work}", best(day.refresh), day, "folders", "chdb", "duckdb")
+
+
 def refresh() -> Rows:
     for work, kind, objects in (
-        ("50M objects, Parquet", "driving", 50_000_000),
         ("10M, CSV", "csv", 10_000_000),
         ("5M in one folder", "flat", 5_000_000),
         ("5M with hashed prefixes", "hashed", 5_000_000),
         ("5M in 6M folders", "deep", 5_000_000),
-        ("5M, rows shuffled", "shuffled", 5_000_000),
     ):
-        day = reports.days(kind, objects)[0]
-        yield query(f"Refresh, {work}", best(day.refresh), day, "folders", "chdb", "duckdb")
+        yield refresh_row(work, kind, objects)
 
 
 def diff() -> Rows:
     days = reports.days("driving", 50_000_000)
     ours = best(lambda program: program.run("catalog", "diff", "--by", "object"), days)
     yield query("Diff of two days by object, 50M", ours, days[0], "changes", "chdb")
-
-
-def find() -> Rows:
-    day = reports.days("driving", 50_000_000)[0]
-
-    def nothing(program: Program) -> None:
-        if json.loads(program.run("--json", "catalog", "find", "--glob", "*.none"))["objects"]:
-            raise RuntimeError("find gave objects that do not match")
-
-    yield query(
-        "`find --glob` that matches nothing, 50M", best(nothing, [day]), day, "none", "chdb"
-    )
 
 
 def sql() -> Rows:
@@ -192,5 +186,5 @@ def sql() -> Rows:
     yield query("SQL by dataset and class, 50M", best(by_dataset, [day]), day, "datasets", "duckdb")
 
 
-TABLE = Table(COLUMNS, [steps, latency, tasks, node_calls, fanout, cold, refresh, diff, find, sql])
+TABLE = Table(COLUMNS, [steps, latency, tasks, node_calls, fanout, cold, refresh, diff, sql])
 POSTGRES = Table(COLUMNS, [steps_on_postgres, tasks_on_postgres])

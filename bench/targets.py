@@ -1,5 +1,6 @@
 """The work that has a target, each piece beside what it is measured against."""
 
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -7,8 +8,8 @@ from pathlib import Path
 from . import items, reports
 from .load import Outcome
 from .machines import PASS, chain, reader
-from .peers import on_restate, our_steps, our_tasks, rates
-from .program import Json, using
+from .peers import best, node_rows, on_restate, our_steps, our_tasks, query, rates, refresh_row
+from .program import Json, Program, using
 from .server import Server
 from .table import Row, Rows, Table, duration, per_second
 from .throughput import machine_load, time_for_race, waiting
@@ -26,6 +27,7 @@ COUNT_BY_JSONATA = JSONATA | {
         "mark": "{% $states.input.mark %}",
     }
 }
+DEFAULT_CONCURRENCY = 8
 LARGE_STATES = 100
 INVENTORY_OBJECTS = 500_000
 
@@ -42,6 +44,12 @@ def since_release(work: str, seconds: Callable[[], float], show: Callable[[float
     with using(Path(RELEASED)):
         then = seconds()
     return [work, show(now), f"0.1.0: {show(then)}", f"{then / now:.1f}x"]
+
+
+def node_calls() -> Rows:
+    waited, polled = node_rows(DEFAULT_CONCURRENCY)
+    yield aiming_at(2, waited)
+    yield aiming_at(1.2, polled)
 
 
 def tasks() -> Rows:
@@ -85,7 +93,23 @@ def inventory() -> Rows:
     yield aiming_at(5, since_release(work, one_item, lambda seconds: per_second(1 / seconds)))
 
 
+def refresh() -> Rows:
+    yield aiming_at(2, refresh_row("50M objects, Parquet", "driving", 50_000_000))
+    yield aiming_at(1, refresh_row("5M, rows shuffled", "shuffled", 5_000_000))
+
+
+def find() -> Rows:
+    day = reports.days("driving", 50_000_000)[0]
+
+    def nothing(program: Program) -> None:
+        if json.loads(program.run("--json", "catalog", "find", "--glob", "*.none"))["objects"]:
+            raise RuntimeError("find gave objects that do not match")
+
+    work = "`find --glob` that matches nothing, 50M"
+    yield aiming_at(1, query(work, best(nothing, [day]), day, "none", "chdb"))
+
+
 TABLE = Table(
     ("Work", "Dandori", "Against", "Ratio", "Target"),
-    [tasks, steps, jsonata, large_payload, inventory],
+    [node_calls, tasks, steps, jsonata, large_payload, inventory, refresh, find],
 )
