@@ -15,7 +15,7 @@ use crate::context::Context;
 use crate::error::internal_failure;
 use crate::lookup::Source;
 use crate::message::{Child, Command, Feed, RunPlace, TotalIs};
-use crate::stored::{Cursor, INLINE_BYTES};
+use crate::stored::{Cursor, INLINE_BYTES, record};
 use crate::{Caller, ItemStream, Result, Resume};
 
 /// How many inline items are shaped at a time.
@@ -183,6 +183,7 @@ impl Shaper {
                 children.push(Child { input, items: 1, cursor: cursor.clone() });
             }
         }
+        children.iter().for_each(|child| record::hash_ahead(&child.input));
         Ok(children)
     }
 

@@ -197,6 +197,16 @@ pub(super) fn encode_within(
     record
 }
 
+/// Works out the digests that storing a payload will need, to spare the thread that stores it.
+pub(crate) fn hash_ahead(payload: &Payload) {
+    if payload.size() > INLINE_BYTES {
+        match payload.pieces() {
+            Some(pieces) => pieces.iter().for_each(|piece| hash_ahead(&piece.payload)),
+            None => _ = payload.digest(),
+        }
+    }
+}
+
 /// Makes a record that holds all its payloads, and the fields that a later release had added.
 pub(crate) fn encode_with(value: &impl Stored, unknown: &Unknown) -> Vec<u8> {
     encode_within(value, unknown, usize::MAX, |_| {})
