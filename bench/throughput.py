@@ -7,6 +7,7 @@ from dataclasses import replace
 from .load import Load, Outcome
 from .machines import CALL, ECHO, PASS, chain, distributed_state
 from .program import Json
+from .rivals.processes import recent_node
 from .server import Server
 from .table import Rows, Table, duration, per_second
 
@@ -62,6 +63,7 @@ def tasks_load(server: Server) -> Iterator[Load]:
 def node_calls_load(slots: int) -> Iterator[Load]:
     """Three calls of a Node handler, on a server that runs until the end of the block."""
     config = f'[functions.f]\nruntime = "node"\nhandler = "f.handler"\nconcurrency = {slots}\n'
+    config += f'command = ["{recent_node()}"]\n'
     with Server(config=config) as server:
         (server.folder / "f.js").write_text("exports.handler = async (event) => event;\n")
         yield closed_loop(Load("execute", server.address, server.create(chain(*[CALL] * 3))))

@@ -10,6 +10,17 @@ from pathlib import Path
 
 from ..program import TOOLS
 
+NODE = "nodejs=24.16.0"
+
+
+def recent_node() -> Path:
+    """Node from conda-forge, since Restate's SDK does not run on the version that Debian has."""
+    home = TOOLS / NODE.replace("=", "-")
+    if not (home / "bin/node").exists():
+        command = ["micromamba", "create", "--yes", "-p", str(home), "-c", "conda-forge", NODE]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+    return home / "bin/node"
+
 
 def install(name: str, *packages: str) -> Path:
     """The `node_modules` that has these packages."""

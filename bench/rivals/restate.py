@@ -21,7 +21,7 @@ from pathlib import Path
 from ..load import Load, loadgen, wait_for_port
 from ..program import ROOT, TOOLS, Json, megabytes
 from ..throughput import closed_loop, fan_out, time_for_race
-from .processes import install, running
+from .processes import install, recent_node, running
 
 SERVER = f"@restatedev/restate-server-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}"
 VERSION = "1.8.1"
@@ -34,6 +34,7 @@ INGRESS, ADMIN, NODE, WORKER_PORT = range(16080, 16084)
 
 def prepare_worker(sdk: str) -> None:
     if sdk == "node":
+        recent_node()
         install("restate-sdk", NODE_SDK)
         return
     target = str(RUST_WORKER.parents[1])
@@ -45,7 +46,7 @@ def start_worker(sdk: str, folder: str) -> AbstractContextManager[subprocess.Pop
     if sdk == "node":
         modules = str(TOOLS / "restate-sdk/node_modules")
         settings = {"NODE_PATH": modules, "NODE_ENV": "production", "RESTATE_LOGGING": "ERROR"}
-        return running(["node", NODE_WORKER, WORKER_PORT], folder, **settings)
+        return running([recent_node(), NODE_WORKER, WORKER_PORT], folder, **settings)
     return running([RUST_WORKER, WORKER_PORT], folder)
 
 
