@@ -7,10 +7,8 @@ use serde_json::{Number, Value};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
-use crate::measure::Measure;
+use crate::measure::{EXACT_DOUBLES, Measure};
 
-/// Integers below this magnitude are exact in a double.
-pub(crate) const EXACT_DOUBLES: f64 = 9_007_199_254_740_992.0;
 /// The deepest nesting that `serde_json` reads back.
 pub const MAX_DEPTH: usize = 127;
 

@@ -31,6 +31,7 @@ mod error;
 mod intrinsic;
 mod java;
 mod json;
+mod json_tree;
 mod jsonata;
 mod measure;
 mod model;

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use crate::json::EXACT_DOUBLES;
+/// Integers below this magnitude are exact in a double.
+pub(crate) const EXACT_DOUBLES: f64 = 9_007_199_254_740_992.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Measure {

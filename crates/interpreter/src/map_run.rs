@@ -8,11 +8,8 @@ use serde_json::Value;
 
 use crate::random::Random;
 use crate::thrown::RUNTIME;
-use crate::visit::{MapItem, Moment, Scopes, Visit};
+use crate::visit::{MapItem, Moment, STATE_DATA, Scopes, Visit};
 use crate::{Attempt, Identity, Variables, World};
-
-/// `$$.Map.Item.Source` when there is no `ItemReader`.
-pub(crate) const STATE_DATA: &str = "STATE_DATA";
 
 /// A Distributed Map state with all its paths and expressions evaluated.
 #[derive(Clone, Debug)]

@@ -27,10 +27,9 @@ use self::fields::{Field, Object};
 pub use self::integrations::optimized_integrations;
 pub(crate) use self::integrations::unrecognized;
 use crate::json::syntax_error;
+use crate::json_tree::repeated_states;
 use crate::place::Place;
-use crate::{
-    Code, Definition, Diagnostic, Edition, QueryLanguage, Severity, State, StateId, source,
-};
+use crate::{Code, Definition, Diagnostic, Edition, QueryLanguage, Severity, State, StateId};
 
 /// AWS's limit on a definition's text.
 pub const MAX_DEFINITION_BYTES: usize = 1 << 20;
@@ -68,7 +67,7 @@ struct Compiler {
 pub(crate) fn machine(text: &str, is_tested: bool) -> Result<Definition, Vec<Diagnostic>> {
     let mut compiler = Compiler { is_tested, ..Compiler::default() };
     let value = parse(text)?;
-    source::repeated_states(text).into_iter().for_each(|problem| compiler.report(problem));
+    repeated_states(text).into_iter().for_each(|problem| compiler.report(problem));
     compiler.finish(&value)
 }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
 use super::NoValue;
-use super::reads::Part;
 use super::wording::TOO_LARGE;
+use crate::measure::EXACT_DOUBLES;
 use crate::{Document, Edition, Piece, json};
 
 /// What any value weighs, besides its text and its contents.
@@ -69,7 +69,7 @@ impl Converter {
 
     fn number_to_library(&self, number: &Number) -> JValue {
         let Some(double) = number.as_f64() else { return JValue::Null };
-        if double.abs() >= json::EXACT_DOUBLES && self.edition != Edition::First {
+        if double.abs() >= EXACT_DOUBLES && self.edition != Edition::First {
             let mut known = self.long_integers.borrow_mut();
             let integer = Some(number.clone()).filter(|number| !number.is_f64());
             let entry = known.entry(double.to_bits()).or_insert(integer.clone());
@@ -133,4 +133,11 @@ fn take(room: &mut usize, bytes: usize) -> Result<(), NoValue> {
 
 pub(super) fn too_deep() -> NoValue {
     NoValue::Threw(format!("A value is nested more than {} levels deep.", json::MAX_DEPTH))
+}
+
+/// The parts of a value that are read.
+#[derive(Debug, Default)]
+pub(super) struct Part {
+    pub whole: bool,
+    pub fields: BTreeMap<String, Part>,
 }

@@ -1,11 +1,11 @@
 //! What an expression reads, so that only that much is converted for it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jsonata_core::ast::{AstNode, BinaryOp, PathStep, Stage};
 use jsonata_core::value::JValue;
 
-use super::convert::Converter;
+use super::convert::{Converter, Part};
 use super::{functions, tree};
 use crate::scope::EXECUTION_INPUT;
 use crate::{Document, Scope};
@@ -14,13 +14,6 @@ const STATES: &str = "states";
 const MEMBERS: [&str; 4] = ["input", "context", "result", "errorOutput"];
 /// Deeper fields are read with their ancestor.
 const MAX_TRACKED_FIELDS: usize = 16;
-
-/// The parts of a value that are read.
-#[derive(Debug, Default)]
-pub(super) struct Part {
-    pub whole: bool,
-    pub fields: BTreeMap<String, Part>,
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Reads {

@@ -1,37 +1,14 @@
 //! A parsed file that can tell where its values are.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
-use std::ops::Range;
 
 use serde_json::Value;
 
 use super::stray::StraySpace;
+use super::syntax::{Outline, Span, Syntax};
 use super::{Problem, advice, json, yaml};
 use crate::place::Place;
 use crate::{Code, Diagnostic};
-
-/// A range of bytes.
-pub(super) type Span = Range<usize>;
-
-/// Where a value and its parts are.
-#[derive(Default)]
-pub(super) struct Outline {
-    pub key: Option<Span>,
-    pub value: Span,
-    pub children: HashMap<String, Outline>,
-}
-
-/// How much a file's syntax is forgiven.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Syntax {
-    /// Nothing, as by the Step Functions API.
-    #[default]
-    Strict,
-    /// What CloudFormation and SAM forgive: the last of repeated keys counts, and JSON may be
-    /// anything that is YAML, such as a list with a trailing comma.
-    Lenient,
-}
 
 /// A JSON or YAML file. A YAML tag such as `!Ref X` reads as `{"Ref": "X"}`.
 pub struct Document {

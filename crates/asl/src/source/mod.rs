@@ -8,6 +8,7 @@ pub mod placeholder;
 mod problem;
 mod stray;
 mod substitute;
+mod syntax;
 mod yaml;
 
 use std::collections::{BTreeMap, HashSet};
@@ -16,12 +17,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::advice::likely_cause;
-pub use self::document::{Document, Syntax};
-pub(crate) use self::json::repeated_states;
+pub use self::document::Document;
 pub use self::problem::Problem;
 use self::substitute::Substitution;
+pub use self::syntax::Syntax;
 pub use self::yaml::from_yaml;
 pub use crate::compile::MAX_DEFINITION_BYTES;
+use crate::json_tree::repeated_states;
 use crate::{Code, Definition, Services, Severity};
 
 /// Larger files are refused before they are parsed.

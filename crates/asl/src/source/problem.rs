@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
-use super::document::Span;
+use super::syntax::Span;
 use crate::{Code, Diagnostic, Severity};
 
 /// How much of a long line is shown on each side of a problem's start, in bytes.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser};
 
 use super::advice::likely_cause;
-use super::document::{Outline, Span, Syntax};
+use super::syntax::{Outline, Span, Syntax};
 use crate::MAX_DEPTH;
 
 fn options() -> serde_saphyr::Options {

@@ -4,6 +4,7 @@
 //! Map state is one large node to the flow around it. Boxes therefore nest by construction.
 
 use super::flow::{Flow, Kind, State};
+use super::shapes::{Arrow, Point, Rect};
 use super::{place, reach, route, text};
 
 pub(super) const NAME_SIZE: f64 = 13.0;
@@ -23,19 +24,6 @@ const BRANCH_GAP: f64 = 24.0;
 const BRANCH_WRAP: f64 = 4000.0;
 const MARGIN: f64 = 20.0;
 const TERMINAL: Rect = Rect { x: 0.0, y: 0.0, width: 56.0, height: 24.0 };
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Rect {
-    pub x: f64,
-    pub y: f64,
-    pub width: f64,
-    pub height: f64,
-}
-
-pub(super) type Point = (f64, f64);
-
-/// An arrow, after the places of the boxes that it leads from and to.
-pub(super) type Link = (usize, usize, Arrow);
 
 /// A flow with a place for everything, ready to be written as SVG any number of times.
 #[derive(Debug, Default)]
@@ -60,18 +48,6 @@ pub(super) struct Node {
     pub header: f64,
 }
 
-#[derive(Debug)]
-pub(super) struct Arrow {
-    /// `None` is the start of a flow.
-    pub from: Option<String>,
-    /// `None` is the end of the machine.
-    pub to: Option<String>,
-    pub catch: bool,
-    pub points: Vec<Point>,
-    pub lines: Vec<String>,
-    pub label: Rect,
-}
-
 impl Flow {
     /// Places every state, arrow and label.
     pub fn draw(&self) -> Drawing {
@@ -83,29 +59,6 @@ impl Flow {
         };
         drawing.absorb(inner, (MARGIN, MARGIN));
         drawing
-    }
-}
-
-impl Rect {
-    fn shift(&mut self, (x, y): Point) {
-        self.x += x;
-        self.y += y;
-    }
-
-    pub fn around(self, (x, y): Point) -> Self {
-        Self { x: x - self.width / 2.0, y: y - self.height / 2.0, ..self }
-    }
-
-    pub fn centre(self) -> Point {
-        (self.x + self.width / 2.0, self.y + self.height / 2.0)
-    }
-
-    pub fn bottom(self) -> f64 {
-        self.y + self.height
-    }
-
-    pub fn right(self) -> f64 {
-        self.x + self.width
     }
 }
 

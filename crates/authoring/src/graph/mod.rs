@@ -11,6 +11,7 @@ mod order;
 mod place;
 mod reach;
 mod route;
+mod shapes;
 mod svg;
 mod text;
 mod trace;

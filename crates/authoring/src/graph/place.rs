@@ -1,7 +1,7 @@
 //! Positions the boxes, labels and waypoints of one flow.
 
-use super::layout::{Arrow, Link, Rect};
 use super::order;
+use super::shapes::{Arrow, Link, Rect};
 
 const BOX_GAP: f64 = 28.0;
 const ARROW_GAP: f64 = 16.0;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::layout::{Link, Point, Rect};
+use super::shapes::{Link, Point, Rect};
 
 /// The distance between the ends of arrows on one side of a box, where there is room.
 const PORT_GAP: f64 = 18.0;

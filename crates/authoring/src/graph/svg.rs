@@ -5,10 +5,8 @@ use std::fmt::Write;
 use maud::{Markup, PreEscaped, html};
 
 use super::flow::Kind;
-use super::layout::{
-    Arrow, Drawing, INDENT, NAME_LINE, NAME_SIZE, Node, PADDING, Point, Rect, SMALL_LINE,
-    SMALL_SIZE,
-};
+use super::layout::{Drawing, INDENT, NAME_LINE, NAME_SIZE, Node, PADDING, SMALL_LINE, SMALL_SIZE};
+use super::shapes::{Arrow, Point, Rect};
 use super::{Marks, Outcome};
 
 /// The stylesheet of drawings, which a page that holds [`Drawing::element`] must load.

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use super::layout::{Drawing, Rect};
+use super::layout::Drawing;
+use super::shapes::Rect;
 use super::{Flow, Format};
 
 fn overlap(a: Rect, b: Rect) -> bool {

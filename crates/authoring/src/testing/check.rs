@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use dandori_asl::json_equal;
 use dandori_engine::Status;
 use dandori_interpreter::{Detail, Event};
 use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
+use super::matching::fits;
 use super::{Expectation, Run};
 
 /// How long a diff may search for the smallest change.
@@ -135,27 +135,6 @@ fn compare(what: &str, expected: &Value, actual: &Value, partial: bool) -> Optio
         let actual = align(actual, expected, partial);
         Mismatch::diff(what, &format!("{expected:#}"), &format!("{actual:#}"))
     })
-}
-
-/// Whether `actual` is `expected` but for extra fields, at any depth.
-pub(super) fn includes(actual: &Value, expected: &Value) -> bool {
-    fits(actual, expected, true)
-}
-
-fn fits(actual: &Value, expected: &Value, partial: bool) -> bool {
-    match (actual, expected) {
-        (Value::Object(actual), Value::Object(expected)) => {
-            (partial || actual.len() == expected.len())
-                && expected.iter().all(|(key, expected)| {
-                    actual.get(key).is_some_and(|it| fits(it, expected, partial))
-                })
-        }
-        (Value::Array(actual), Value::Array(expected)) => {
-            actual.len() == expected.len()
-                && actual.iter().zip(expected).all(|(a, e)| fits(a, e, partial))
-        }
-        _ => json_equal(actual, expected),
-    }
 }
 
 /// `actual` in the order and spelling of `expected`, so that a diff shows only real differences.

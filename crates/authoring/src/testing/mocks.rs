@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::check::includes;
+use super::matching::includes;
 use super::{Mocks, Response};
 
 /// Answers a state's numbered invocation when the case has no mock for it.

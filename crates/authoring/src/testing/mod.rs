@@ -4,6 +4,7 @@
 mod case;
 mod check;
 mod coverage;
+mod matching;
 mod mocks;
 mod replay;
 mod report;
@@ -16,4 +17,5 @@ pub use coverage::{Coverage, Tally};
 pub use mocks::Fallback;
 pub use replay::replay;
 pub use report::{CaseReport, Report, SuiteReport};
-pub use run::{Run, Subject, run};
+pub use run::{Run, run};
+pub use stage::Subject;

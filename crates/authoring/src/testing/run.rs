@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dandori_asl::{Definition, Payload, parse_timestamp};
+use dandori_asl::{Payload, parse_timestamp};
 use dandori_engine::{
     ClockKind, Engine, ExecutionDetail, ExecutionQuery, HistoryQuery, Options, PageRequest, Scope,
     Start,
@@ -13,6 +13,7 @@ use dandori_interpreter::{Event, Timestamp};
 use dandori_store::Store;
 
 use super::mocks::World;
+use super::stage::Subject;
 use super::{Case, Fallback, stage};
 
 /// 2030-01-01T00:00:00Z, when a case starts unless it says otherwise.
@@ -20,15 +21,6 @@ const DEFAULT_START: Timestamp = Timestamp(1_893_456_000_000);
 
 /// Real time that a case may take. Only a busy loop with no limit on its history comes near it.
 const PATIENCE: Duration = Duration::from_secs(60);
-
-/// The state machine under test.
-pub struct Subject {
-    pub name: String,
-    /// Its definition as JSON.
-    pub text: String,
-    pub express: bool,
-    pub definition: Arc<Definition>,
-}
 
 /// What happened in a case.
 pub struct Run {

@@ -1,9 +1,11 @@
 //! The definition that a case runs, which may be part of the subject's or have stand-ins for Maps.
 
+use std::sync::Arc;
+
 use dandori_asl::{Definition, ExecutionType, Kind, MapMode, State};
 use serde_json::Value;
 
-use super::{Case, Responses, Subject};
+use super::{Case, Responses};
 use crate::graph::{find_state, processor};
 
 /// The fields that mean the same in a Map and in the Task that stands in for it.
@@ -74,4 +76,13 @@ fn put_stand_ins(scope: &mut Value, mocked: &[&str]) {
             }
         }
     }
+}
+
+/// The state machine under test.
+pub struct Subject {
+    pub name: String,
+    /// Its definition as JSON.
+    pub text: String,
+    pub express: bool,
+    pub definition: Arc<Definition>,
 }

@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 use super::Visit;
 use crate::frame::Redrive;
 use crate::history::Fields;
-use crate::map_run::STATE_DATA;
 use crate::tree::Tree;
 use crate::{FrameId, Item, Timestamp};
+
+/// `$$.Map.Item.Source` when there is no `ItemReader`.
+pub(crate) const STATE_DATA: &str = "STATE_DATA";
 
 /// Where a visit stands in its execution.
 #[derive(Clone, Copy, Debug, Default)]

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::begin::{Action, TaskPlan};
 pub use self::context::Moment;
-pub(crate) use self::context::{Inspector, MapItem, Scopes};
+pub(crate) use self::context::{Inspector, MapItem, STATE_DATA, Scopes};
 pub(crate) use self::exit::{Exit, total_size};
 pub(crate) use self::map::{MapStart, Tolerance};
 use crate::random::Random;
