@@ -28,6 +28,7 @@
 //! ```
 
 mod admit;
+mod columns;
 mod ddl;
 mod engine;
 mod job;

@@ -12,10 +12,9 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use itertools::Itertools;
 
+use crate::columns::{DATASET, SOURCE, failed, texts};
 use crate::scan::{Piece, Planner};
-use crate::tables::{SOURCE, failed, texts};
 
-pub const DATASET: &str = "dataset";
 const NAME: &str = "name";
 const EXTENSION: &str = "extension";
 const BUCKET: &str = "bucket";

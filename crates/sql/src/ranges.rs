@@ -3,7 +3,7 @@
 use dandori_inventory::KeyRange;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 
-use crate::objects::DATASET;
+use crate::columns::DATASET;
 
 /// A range that holds every value of `column` for which `filter` is true. It may hold others.
 pub fn of(filter: &Expr, column: &str) -> KeyRange {

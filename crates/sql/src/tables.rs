@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
+use dandori_catalog::questions;
 use dandori_catalog::questions::sql::Scope;
-use dandori_catalog::questions::{self, ErrorKind};
 use dandori_catalog::storage::{self, Figures, Folder, Series, Snapshot, Source};
 use dandori_inventory::KeyRange;
 use datafusion::arrow::array::{
-    ArrayRef, Int32Array, Int64Array, RecordBatch, StringViewArray, TimestampMicrosecondArray,
+    ArrayRef, Int32Array, Int64Array, RecordBatch, TimestampMicrosecondArray,
 };
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
 use itertools::Itertools;
 
+use crate::columns::{SOURCE, failed, texts};
 use crate::objects;
 use crate::scan::{Batches, Piece, Planner, Table};
 
-pub const SOURCE: &str = "source";
 const ROWS_PER_BATCH: usize = 4096;
 
 /// One of a folder's totals, or `None` when the report has no sizes.
@@ -152,17 +152,9 @@ fn with_source(rows: &RecordBatch, source: &str) -> Result<RecordBatch, ArrowErr
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))
 }
 
-pub fn texts<'a>(values: impl Iterator<Item = &'a str>) -> ArrayRef {
-    Arc::new(StringViewArray::from_iter_values(values))
-}
-
 /// What every key in the range starts with.
 fn common_prefix(range: &KeyRange) -> String {
     let shared =
         range.start.iter().zip(range.end.iter().flatten()).take_while(|(a, b)| a == b).count();
     range.start[..shared].utf8_chunks().next().map_or("", |chunk| chunk.valid()).to_owned()
-}
-
-pub fn failed(error: ArrowError) -> questions::Error {
-    ErrorKind::Failed.because(error)
 }

@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::io;
 
-use crate::aws::Refusal;
+use crate::refusal::Refusal;
 
 /// The result of using a store.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -29,6 +29,7 @@ mod error;
 mod folder;
 mod location;
 mod ranged;
+mod refusal;
 mod runtime;
 mod s3;
 mod stores;

@@ -5,10 +5,10 @@ use std::fmt;
 
 use dandori_inventory::State;
 use itertools::Itertools;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::names::closest;
+use super::spelling::closest;
 use super::values::UNKNOWN_CLASS;
 use super::view::View;
 use super::{ErrorKind, Result};
@@ -101,20 +101,4 @@ impl View<'_> {
         }
         Ok(classes)
     }
-}
-
-/// Reads a list that may be written as its only member.
-pub(super) fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a storage class, or a list of them")]
-    enum Written {
-        One(String),
-        Many(Vec<String>),
-        Null,
-    }
-    Ok(match Written::deserialize(input)? {
-        Written::One(class) => vec![class],
-        Written::Many(classes) => classes,
-        Written::Null => Vec::new(),
-    })
 }

@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use super::classes::Mix;
 use super::history::{self, Point};
 use super::measure::Measure;
-use super::names::tails;
 use super::request::snapshot_request;
+use super::spelling::tails;
 use super::view::{Moment, Target, View, glob, is_glob, outermost, require, within};
 use super::{
     Answer, Cell, Change, Move, Order, Question, Result, Service, Size, Table, Usage, When,
@@ -35,7 +35,7 @@ snapshot_request! {
         pub max_objects: Option<u64>,
         /// With objects in any of these storage classes; may be repeated, or a list with commas
         #[arg(long)]
-        #[serde(deserialize_with = "super::classes::one_or_many")]
+        #[serde(deserialize_with = "super::request::one_or_many")]
         pub class: Vec<String>,
         /// Only those whose count, size or storage classes changed since the snapshot before
         #[arg(long)]

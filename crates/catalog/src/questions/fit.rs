@@ -12,6 +12,7 @@ use super::du::Live;
 use super::find::{FindAnswer, FindRequest};
 use super::measure::minus;
 use super::quota::Room;
+pub use super::quota::Space;
 use super::request::snapshot_request;
 use super::sync::{Present, Search};
 use super::view::{Target, View, outermost, require, share};
@@ -76,14 +77,6 @@ pub struct FitAnswer {
     pub datasets: Vec<Fitted>,
     /// What must be restored before it can be copied; null if nothing is archived.
     pub restore: Option<Restore>,
-}
-
-/// Room on a file system.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Space {
-    pub bytes: u64,
-    /// Null when there is no limit.
-    pub inodes: Option<u64>,
 }
 
 /// One dataset's needs.
@@ -212,18 +205,6 @@ fn search_in(
     homes.extend(may_be_copy.then(String::new));
     homes.dedup();
     Search::new(path, homes, block)
-}
-
-impl Space {
-    fn holds(&self, bytes: u64, inodes: u64) -> bool {
-        bytes <= self.bytes && self.inodes.is_none_or(|free| inodes <= free)
-    }
-
-    pub(super) fn free_in(stat: &rustix::fs::StatVfs) -> Self {
-        // File systems that make inodes on demand report a total of zero.
-        let inodes = (stat.f_files > 0).then_some(stat.f_favail);
-        Self { bytes: stat.f_bavail.saturating_mul(stat.f_frsize), inodes }
-    }
 }
 
 impl FitRequest {

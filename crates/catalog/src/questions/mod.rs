@@ -28,6 +28,7 @@ mod request;
 mod service;
 pub mod setup;
 pub mod sources;
+mod spelling;
 pub mod sql;
 pub mod sync;
 pub mod syncs;

@@ -10,6 +10,7 @@
 use itertools::Itertools;
 
 use super::ErrorKind::{Invalid, NotFound};
+use super::spelling::{closest, tails};
 use super::view::{Moment, Target, View, as_folder, glob, goes_by, is_glob, outermost, split_url};
 use super::{Error, Result};
 use crate::storage::Folder;
@@ -18,8 +19,6 @@ use crate::storage::Folder;
 const MAX_OFFERS: usize = 5;
 /// How many of a folder's subfolders are looked at for a likely spelling.
 const MAX_NEIGHBOURS: usize = 10_000;
-/// Less alike than this, on a scale to 1, a name is no likely spelling of another.
-const MIN_LIKENESS: f64 = 0.6;
 
 /// The keys of one snapshot that a name stands for.
 pub(super) struct Place<'a> {
@@ -298,26 +297,8 @@ pub fn split_qualified_name(written: &str) -> Option<(String, &str)> {
     Some((source?.replace("%2F", "/").replace("%25", "%"), dataset))
 }
 
-/// The name that `written`, in any case, is most likely a misspelling of, or of whose end.
-pub(super) fn closest<'a>(written: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let written = written.to_lowercase();
-    let likeness = |tail: &str| {
-        let tail = tail.to_lowercase();
-        let spelling = strsim::normalized_damerau_levenshtein(&written, &tail);
-        if tail.contains(&written) { spelling.max(MIN_LIKENESS) } else { spelling }
-    };
-    let scored = names.map(|name| (tails(name).map(likeness).fold(0.0, f64::max), name));
-    let best = scored.min_by(|a, b| b.0.total_cmp(&a.0))?;
-    (best.0 >= MIN_LIKENESS).then_some(best.1)
-}
-
 fn name_of(path: &str) -> &str {
     path.strip_suffix('/').unwrap_or(path)
-}
-
-/// `a/b/c`, `b/c` and `c`.
-pub(super) fn tails(name: &str) -> impl Iterator<Item = &str> {
-    std::iter::once(name).chain(name.match_indices('/').map(|(slash, _)| &name[slash + 1..]))
 }
 
 /// `a` and `a/b`, for `a/b/c`.

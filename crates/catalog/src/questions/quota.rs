@@ -8,8 +8,8 @@ use std::path::Path;
 use std::process::Command;
 
 use rustix::fs::{Mode, StatVfs};
-
-use super::fit::Space;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// File systems whose quotas only their own administration tools can read.
 const OPAQUE: [&str; 9] =
@@ -133,6 +133,26 @@ fn left_in(report: &str) -> Option<Space> {
         let bytes = left(&row[..4])?.map_or(u64::MAX, |units| units.saturating_mul(UNIT_BYTES));
         Some(Space { bytes, inodes: left(&row[4..])? })
     })
+}
+
+/// Room on a file system.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Space {
+    pub bytes: u64,
+    /// Null when there is no limit.
+    pub inodes: Option<u64>,
+}
+
+impl Space {
+    pub(super) fn holds(&self, bytes: u64, inodes: u64) -> bool {
+        bytes <= self.bytes && self.inodes.is_none_or(|free| inodes <= free)
+    }
+
+    pub(super) fn free_in(stat: &rustix::fs::StatVfs) -> Self {
+        // File systems that make inodes on demand report a total of zero.
+        let inodes = (stat.f_files > 0).then_some(stat.f_favail);
+        Self { bytes: stat.f_bavail.saturating_mul(stat.f_frsize), inodes }
+    }
 }
 
 #[cfg(test)]

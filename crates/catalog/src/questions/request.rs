@@ -1,5 +1,7 @@
 //! The fields that requests share.
 
+use serde::{Deserialize, Deserializer};
+
 /// Declares a request about one snapshot of each source: the struct as written, with `source` and
 /// `at` in front.
 ///
@@ -46,7 +48,7 @@ macro_rules! filtered_request {
                 pub older_than: Option<When>,
                 /// In any of these storage classes; may be repeated, or a list with commas
                 #[arg(long, help_heading = "Filters")]
-                #[serde(deserialize_with = "super::classes::one_or_many")]
+                #[serde(deserialize_with = "super::request::one_or_many")]
                 pub class: Vec<String>,
                 /// Only objects that must be restored before they can be read
                 #[arg(long, help_heading = "Filters")]
@@ -65,3 +67,19 @@ macro_rules! filtered_request {
 }
 
 pub(super) use {filtered_request, snapshot_request};
+
+/// Reads a list that may be written as its only member.
+pub(super) fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a storage class, or a list of them")]
+    enum Written {
+        One(String),
+        Many(Vec<String>),
+        Null,
+    }
+    Ok(match Written::deserialize(input)? {
+        Written::One(class) => vec![class],
+        Written::Many(classes) => classes,
+        Written::Null => Vec::new(),
+    })
+}

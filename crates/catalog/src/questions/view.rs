@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 
 use super::ErrorKind::{Empty, Invalid, NotFound};
-use super::names::closest;
+use super::spelling::closest;
 use super::{Result, Service, When};
 use crate::storage::{Catalog, Contents, Folder, Pin, Snapshot, Source};
 

@@ -3,7 +3,6 @@
 mod connections;
 mod credentials;
 mod partition;
-mod refusal;
 mod request;
 mod sts;
 
@@ -20,9 +19,9 @@ use tokio::sync::OnceCell;
 
 pub use self::credentials::Keys;
 pub use self::partition::{Partition, is_host_label};
-pub use self::refusal::Refusal;
-pub(crate) use self::refusal::{has_root, header};
 pub(crate) use self::request::{IN_QUERY, Request, Target, Tries, encode_pairs};
+pub use crate::refusal::Refusal;
+pub(crate) use crate::refusal::{has_root, header};
 use crate::{Error, Result};
 
 const DEFAULT_REGION: &str = "us-east-1";

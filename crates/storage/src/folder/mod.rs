@@ -16,8 +16,8 @@ use rustix::buffer::spare_capacity;
 pub use self::draft::DRAFT_PREFIX;
 use self::draft::Draft;
 pub use self::tree::{Folder, Node, NodeKind, RECORDS_FOLDER};
-use crate::aws::Refusal;
 use crate::backend::{Backend, Blocks, Sink, Visitor};
+use crate::refusal::Refusal;
 use crate::{Checksum, Download, Entry, Error, Location, Opening, Query, Result, Stream};
 
 /// How much a download takes from the disk at a time.

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use self::prices::Bill;
 pub(super) use self::prices::Prices;
+pub use self::prices::SyncCost;
 pub(super) use self::restore::archived;
 pub use self::restore::{Restore, Retrieval};
 use super::request::snapshot_request;

@@ -5,11 +5,10 @@ use std::fs;
 use std::path::Path;
 
 use dandori_inventory::State;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::ClassCost;
-use super::restore::RestorePrices;
-use crate::questions::sync::SyncCost;
 use crate::questions::{ErrorKind, Result, Size};
 use crate::storage::Totals;
 
@@ -219,4 +218,30 @@ impl Line {
         self.bytes = operation(self.bytes, other.bytes);
         self.billed_bytes = operation(self.billed_bytes, other.billed_bytes);
     }
+}
+
+/// One class's prices for both ways.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RestorePrices {
+    pub standard: RetrievalPrice,
+    pub bulk: RetrievalPrice,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RetrievalPrice {
+    pub per_gb: f64,
+    pub per_thousand: f64,
+}
+
+/// What S3 charges for a copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SyncCost {
+    pub currency: String,
+    pub requests: f64,
+    /// Out of the classes that charge for reading.
+    pub retrieval: f64,
+    /// Only if the bytes leave AWS.
+    pub transfer: f64,
 }

@@ -7,7 +7,7 @@ use dandori_inventory::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::prices::{GB, Prices};
+use super::prices::{GB, Prices, RestorePrices, RetrievalPrice};
 use crate::questions::{Result, Service, counted, readable_money, readable_size};
 use crate::storage::{Class, Totals, Usage};
 
@@ -36,21 +36,6 @@ pub struct Retrieval {
     pub cost: Option<f64>,
     /// About how long until the last object can be read.
     pub hours: u64,
-}
-
-/// One class's prices for both ways.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct RestorePrices {
-    standard: RetrievalPrice,
-    bulk: RetrievalPrice,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RetrievalPrice {
-    per_gb: f64,
-    per_thousand: f64,
 }
 
 /// The current objects of `totals` that are archived, by class.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant, SystemTime};
 
-use dandori_storage::{Checksum, Download, Error as Storage};
+use dandori_storage::{Checksum, Download};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, OFlags};
@@ -20,13 +20,12 @@ use super::jobs::{Job, Jobs, Load, Part};
 use super::plan::{Plan, stamp};
 use super::publish::{Finished, publish};
 use super::target::unwritable;
+use super::transfer::{PART_BYTES, Setback, Transfer, parts_of, size_of};
 use super::{Amount, Outcome, Run, mark};
 use crate::questions::ErrorKind::Failed;
-use crate::questions::{Error, FoundObject, Result};
+use crate::questions::{FoundObject, Result};
 use crate::storage::{Meter, Stage, share};
 
-/// A larger object comes in ranges of this size, side by side.
-pub(super) const PART_BYTES: u64 = 16 << 20;
 const REMOTE_CONCURRENCY: usize = 256;
 const LOCAL_CONCURRENCY: usize = 16;
 /// Threads that store small objects. On a network file system, each mostly waits.
@@ -57,33 +56,8 @@ struct Copier<'a> {
 /// An object to fetch, and whether it is to replace a file.
 type Wanted = (FoundObject, bool);
 
-/// An object on its way.
-pub(super) struct Transfer {
-    pub object: FoundObject,
-    pub replaces: bool,
-    pub draft: String,
-    parts_left: AtomicU64,
-    /// The first that any part met.
-    setback: Mutex<Option<Setback>>,
-}
-
 /// A part has been written into this draft. The object's checksum may have come along.
 type Received = (File, Option<Checksum>);
-
-pub(super) enum Setback {
-    Missing(Outcome, Option<String>),
-    /// No other object would fare better.
-    Fatal(Error),
-}
-
-pub(super) fn size_of(object: &FoundObject) -> u64 {
-    object.size.unwrap_or_default()
-}
-
-/// How many requests fetch `object`.
-pub(super) fn parts_of(object: &FoundObject) -> u64 {
-    size_of(object).div_ceil(PART_BYTES).max(1)
-}
 
 /// Gives what has been put in place. What was whole before an error is kept.
 pub(super) fn fetch(run: &Run, plan: &Plan) -> Result<Amount> {
@@ -338,22 +312,4 @@ fn is_as_listed(download: &Download, object: &FoundObject) -> bool {
         && times.is_none_or(|(now, then)| {
             now.timestamp_millis() / unit == then.timestamp_millis() / unit
         })
-}
-
-impl From<Storage> for Setback {
-    fn from(error: Storage) -> Self {
-        let outcome = match &error {
-            Storage::NotFound { .. } => return Self::Missing(Outcome::Deleted, None),
-            Storage::Changed { .. } => return Self::Missing(Outcome::Changed, None),
-            Storage::Refused { refusal, .. } => match refusal.code.as_str() {
-                "InvalidObjectState" => return Self::Missing(Outcome::Archived, None),
-                "AccessDenied" => Outcome::Denied,
-                _ => Outcome::Failed,
-            },
-            Storage::Unusable { .. } => Outcome::BadName,
-            Storage::Access { .. } | Storage::Damaged { .. } => Outcome::Failed,
-            _ => return Self::Fatal(error.into()),
-        };
-        Self::Missing(outcome, Some(error.to_string()))
-    }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use dandori_storage::{Arrivals, Download};
 
 use super::Run;
-use super::copy::{Transfer, size_of};
+use super::transfer::{Transfer, size_of};
 use crate::questions::{FoundObject, Result};
 
 /// One part of an object, by its number.

@@ -13,6 +13,7 @@ mod present;
 mod publish;
 mod strays;
 mod target;
+mod transfer;
 
 use std::path::{Path, PathBuf};
 
@@ -29,10 +30,10 @@ use self::strays::Strays;
 use self::target::{Owner, Target};
 use super::ErrorKind::{Failed, Invalid};
 use super::cost::Prices;
+pub use super::cost::SyncCost;
 use super::find::{Filters, FindRequest, Position, Selection};
-use super::fit::Space;
 use super::page::Page;
-use super::quota::Room;
+use super::quota::{Room, Space};
 use super::request::filtered_request;
 use super::service::{contains, resolve};
 use super::view::{View, is_glob, split_url};
@@ -131,17 +132,6 @@ pub struct SyncAnswer {
 pub struct Amount {
     pub objects: u64,
     pub bytes: u64,
-}
-
-/// What S3 charges for a copy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct SyncCost {
-    pub currency: String,
-    pub requests: f64,
-    /// Out of the classes that charge for reading.
-    pub retrieval: f64,
-    /// Only if the bytes leave AWS.
-    pub transfer: f64,
 }
 
 /// One of `count` shares of the keys, from 1. Any machine can tell which keys are in it.

@@ -17,12 +17,12 @@ use parking_lot::Mutex;
 use rustix::fs::{AtFlags, FileType, Stat};
 use rustix::io::Errno;
 
-use super::copy::{self, PART_BYTES, Setback};
 use super::strays::Strays;
 use super::target::{Cursor, flaw_in, open_file};
+use super::transfer::{self, PART_BYTES, Setback};
 use super::{Amount, Outcome, Run, jobs, mark};
 use crate::questions::ErrorKind::Invalid;
-use crate::questions::fit::Space;
+use crate::questions::quota::Space;
 use crate::questions::{FoundObject, Result};
 use crate::storage::{Class, Meter, Stage, share};
 
@@ -117,8 +117,8 @@ impl Plan {
                 && bytes < CHUNK_BYTES
                 && let Some(next) = rows.next()
             {
-                bytes =
-                    bytes.saturating_add(next.as_ref().map_or(0, |row| copy::size_of(&row.object)));
+                bytes = bytes
+                    .saturating_add(next.as_ref().map_or(0, |row| transfer::size_of(&row.object)));
                 chunk.push(next);
             }
             (!chunk.is_empty()).then_some(chunk)
@@ -151,7 +151,7 @@ impl Plan {
         finding: &Finding,
         new_folders: u64,
     ) -> Result<()> {
-        let size = copy::size_of(object);
+        let size = transfer::size_of(object);
         let is_archived = || Class::is_archive(object.storage_class.as_deref(), None);
         let replaced = match finding {
             // A real run asks all the same, since a report does not say what has been restored.
@@ -174,9 +174,9 @@ impl Plan {
         }
         self.to_fetch.insert(*index);
         self.wanted.add(size);
-        self.requests += copy::parts_of(object);
+        self.requests += transfer::parts_of(object);
         if !jobs::is_small(run, object) {
-            self.large_requests += copy::parts_of(object);
+            self.large_requests += transfer::parts_of(object);
         }
         let class =
             self.by_class.entry(object.storage_class.clone().unwrap_or_default()).or_default();
@@ -231,7 +231,7 @@ pub(super) fn stamp(object: &FoundObject) -> DateTime<Utc> {
 pub(super) fn is_stamped(stat: &Stat, object: &FoundObject) -> bool {
     let stamp = stamp(object);
     // Some file systems, such as Lustre, keep only whole seconds.
-    stat.st_size as u64 == copy::size_of(object)
+    stat.st_size as u64 == transfer::size_of(object)
         && stat.st_mtime == stamp.timestamp()
         && [0, stamp.nanosecond()].contains(&(stat.st_mtime_nsec as u32))
 }
@@ -290,7 +290,7 @@ fn compare(
     stat: &Stat,
     object: &FoundObject,
 ) -> Result<Finding> {
-    let (is_stamped, size) = (is_stamped(stat, object), copy::size_of(object));
+    let (is_stamped, size) = (is_stamped(stat, object), transfer::size_of(object));
     if is_stamped && !run.request.verify {
         return Ok(Finding::Present);
     }
@@ -350,7 +350,7 @@ fn has_bytes_of(run: &Run, file: &File, object: &FoundObject) -> dandori_storage
         }
         offset += block.len() as u64;
     }
-    Ok(offset == copy::size_of(object))
+    Ok(offset == transfer::size_of(object))
 }
 
 /// `None` if there is no checksum to tell by.
@@ -360,7 +360,7 @@ fn has_content_of(
     object: &FoundObject,
     may_ask: bool,
 ) -> dandori_storage::Result<Option<bool>> {
-    let (location, size) = (run.locate(object), copy::size_of(object));
+    let (location, size) = (run.locate(object), transfer::size_of(object));
     let listed = object.etag.as_deref().and_then(Checksum::in_e_tag).filter(|it| !it.has_parts());
     if let Some(listed) = &listed
         && listed.matches(file, size, &location)? == Some(true)

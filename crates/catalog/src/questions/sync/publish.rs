@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 use rustix::fs::{AtFlags, FileType, RenameFlags};
 use rustix::io::Errno;
 
-use super::copy::{Transfer, size_of};
 use super::plan::{conflict, is_stamped};
 use super::target::unwritable;
+use super::transfer::{Transfer, size_of};
 use super::{Amount, Outcome, Run};
 use crate::questions::Result;
 

@@ -16,8 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Shard, mark};
 use crate::questions::ErrorKind::{Failed, Invalid};
-use crate::questions::fit::Space;
-use crate::questions::quota::Room;
+use crate::questions::quota::{Room, Space};
 use crate::questions::{Caller, Error, Result, Size};
 
 const OWNER_FILE: &str = "sync.json";

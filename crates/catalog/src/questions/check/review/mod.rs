@@ -8,6 +8,7 @@ mod departure;
 mod frozen;
 mod ledger;
 mod likeness;
+mod mode;
 mod plan;
 mod survey;
 mod time;

@@ -4,9 +4,10 @@
 use itertools::Itertools;
 
 use super::super::departure::{Departure, Weight};
+use super::super::mode::mode;
 use super::super::time::calendar;
 use super::run::Run;
-use super::{Kind, Label, MIN_UNITS, Member, mode};
+use super::{Kind, Label, MIN_UNITS, Member};
 use crate::questions::check::{Evidence, Rule, Unit};
 use crate::questions::readable_count;
 

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::super::departure::{Departure, Weight};
 use super::super::tree::{Node, State};
 use super::Kind;
-use super::streams::{MAX_STREAMS, MIN_FILES, disagreement};
+use super::ties::{MAX_STREAMS, MIN_FILES, disagreement};
 use crate::questions::check::{Evidence, Rule, Unit};
 
 /// A folder's larger subfolders and families by name, each with its number of files and the last

@@ -12,11 +12,9 @@ mod members;
 mod run;
 mod sizes;
 mod streams;
+mod ties;
 mod twins;
 
-use std::hash::Hash;
-
-use foldhash::HashMap;
 use itertools::Itertools;
 
 use self::labels::{Label, Labels};
@@ -171,13 +169,6 @@ impl<'t> Member<'t> {
     fn count(&self) -> u64 {
         self.folders.len() as u64 + self.families.iter().map(|family| family.files).sum::<u64>()
     }
-}
-
-/// The commonest value, the greatest if several are as common, and how often it occurs.
-pub(super) fn mode<T: Hash + Ord>(values: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
-    let mut counts = HashMap::<T, usize>::default();
-    values.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);
-    counts.into_iter().max_by(|a, b| (a.1, &a.0).cmp(&(b.1, &b.0)))
 }
 
 /// The value below which this share of the values lie. It reorders them.

@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::super::mode::mode;
 use super::super::time::calendar::DateFields;
 use super::super::tree::Node;
-use super::{MIN_UNITS, Member, mode};
+use super::{MIN_UNITS, Member};
 use crate::questions::check::Evidence;
 use crate::storage::listing::name::Form;
 use crate::storage::listing::{Family, Grain, Numbers};

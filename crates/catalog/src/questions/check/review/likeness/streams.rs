@@ -9,15 +9,12 @@ use itertools::Itertools;
 
 use super::super::departure::{Departure, Weight};
 use super::super::tree::Node;
+use super::ties::{MAX_STREAMS, MIN_FILES, disagreement};
 use super::{Kind, MIN_UNITS, Member, counts, lone, quantile};
-use crate::questions::check::{Evidence, Rule, Unit, listed};
-use crate::questions::{counted, readable_count, readable_size};
+use crate::questions::check::{Evidence, Rule, Unit};
+use crate::questions::{counted, readable_size};
 
-/// These bound the time that finding ties takes.
-pub(super) const MAX_STREAMS: usize = 32;
 const MAX_SAMPLE: usize = 48;
-/// Below this, two counts may agree by chance.
-pub(super) const MIN_FILES: f64 = 10.0;
 /// In how many of the units two streams must agree to be tied.
 const MOST: f64 = 0.8;
 
@@ -297,10 +294,4 @@ impl Shortfall {
     fn share(&self) -> f64 {
         (self.expected / self.found).ln().max(0.0)
     }
-}
-
-pub(super) fn disagreement(short: &[String], found: u64, mate: &str, expected: u64) -> String {
-    let (found, expected) = (counted(found, "file"), readable_count(expected));
-    let has = if short.len() == 1 { "has" } else { "have about" };
-    format!("{} {has} {found}, where {mate} calls for {expected}", listed(short))
 }

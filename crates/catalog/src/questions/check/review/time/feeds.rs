@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::super::Context;
 use super::super::departure::{Departure, Weight};
-use super::super::likeness::mode;
+use super::super::mode::mode;
 use super::super::tree::{lineage, name_of, parent_of};
 use super::calendar::calendar_root;
 use super::pulses::Pulses;

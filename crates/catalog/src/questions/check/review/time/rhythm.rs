@@ -6,7 +6,7 @@ use std::fmt;
 use chrono::{Datelike, Days, Months, NaiveDate, Weekday, WeekdaySet};
 use itertools::Itertools;
 
-use super::super::likeness::mode;
+use super::super::mode::mode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rhythm {

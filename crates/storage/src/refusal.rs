@@ -93,7 +93,7 @@ impl Refusal {
         }
     }
 
-    pub(super) fn read(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
+    pub(crate) fn read(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let head = Self::from_head(status, headers);
         let mut error: XmlError = quick_xml::de::from_reader(body).unwrap_or_default();
         let XmlError { code, message, .. } = error.error.take().map_or(error, |inner| *inner);
@@ -115,7 +115,7 @@ impl Refusal {
     }
 
     /// Whether other credentials might be accepted. An answer to a HEAD has no code to rule that out.
-    pub(super) fn may_blame_keys(&self) -> bool {
+    pub(crate) fn may_blame_keys(&self) -> bool {
         BAD_KEYS.contains(&self.code.as_str()) || matches!(self.code.as_str(), "400" | "403")
     }
 }
