@@ -25,10 +25,12 @@ mod context;
 mod descriptions;
 mod documents;
 mod error;
+mod function_status;
 mod functions;
 mod generations;
 mod handle;
 mod history;
+mod job_status;
 mod jobs;
 mod listing;
 mod lookup;
@@ -57,9 +59,10 @@ mod waiting;
 
 pub use documents::Documents;
 pub use error::{Code, Error, Result};
-pub use functions::{FunctionLoad, FunctionStatus, WorkerStatus, function_name};
+pub use function_status::{FunctionLoad, FunctionStatus, WorkerStatus, function_name};
 pub use handle::Engine;
-pub use jobs::{ArrayProgress, JobPhase, JobQuery, JobStatus, JobSummary, Jobs, QueueSummary};
+pub use job_status::{ArrayProgress, JobPhase, JobStatus, QueueSummary};
+pub use jobs::{JobQuery, JobSummary, Jobs};
 pub use model::*;
 pub use recovery::{Bulk, Remedy, Skipped, Tally, Under};
 pub use tasks::{

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use crate::tables::PAYLOADS;
 use crate::{Connection, Insert, NodeId, Query, Result, Session, Value};
+
+const PAYLOADS: &Insert =
+    &Insert { into: "payloads (execution, digest, body, compressed)", on_conflict: "DO NOTHING" };
 
 /// A table whose rows are put and deleted by a key of one or two numbers.
 #[derive(Clone, Copy, Debug)]

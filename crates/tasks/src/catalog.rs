@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 use crate::aws::Aws;
 use crate::markers::Markers;
-use crate::reader_failure;
+use crate::{blocking_read, reader_failure};
 
 const ITEMS_PER_CHUNK: usize = 1000;
 
@@ -120,12 +120,12 @@ impl Items for CatalogTasks {
         let selection = match marker {
             Some(name) => {
                 let claimant = self.markers.admit(execution_arn).await?;
-                blocking(move || {
+                blocking_read(move || {
                     find.select_from_marker(&service, (&name, &claimant), from.as_ref())
                 })
                 .await
             }
-            None => blocking(move || find.select(&service, from.as_ref())).await,
+            None => blocking_read(move || find.select(&service, from.as_ref())).await,
         };
         let Selection { anchor: pin, objects, bucket, prefix, note, .. } = selection?;
 
@@ -135,7 +135,7 @@ impl Items for CatalogTasks {
             Ok(Item { value: payload(&object?)?, key: None, source: source.clone() })
         });
         let chunks = stream::try_unfold(items, |mut items| {
-            blocking(move || {
+            blocking_read(move || {
                 let chunk: questions::Result<Vec<Item>> =
                     items.by_ref().take(ITEMS_PER_CHUNK).collect();
                 Ok(Some((chunk?, items)).filter(|(chunk, _)| !chunk.is_empty()))
@@ -153,13 +153,6 @@ impl Items for CatalogTasks {
     ) -> Result<(), Failure> {
         Err(Failure::new("States.ResultWriterFailed", "results cannot be written to the catalog"))
     }
-}
-
-/// Runs a step of the item reader where blocking is allowed.
-pub(crate) async fn blocking<T: Send + 'static>(
-    step: impl FnOnce() -> questions::Result<T> + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(step).await.map_err(reader_failure)?.map_err(reader_failure)
 }
 
 fn request<Q: DeserializeOwned>(parameters: &Payload) -> questions::Result<Q> {

@@ -19,6 +19,7 @@
 pub mod aws;
 pub mod catalog;
 pub mod emulator;
+mod error_document;
 pub mod functions;
 pub mod http;
 pub mod jobs;
@@ -33,6 +34,7 @@ mod setting;
 pub mod triggers;
 
 use dandori_asl::Failure;
+use dandori_catalog::questions;
 use serde_json::Value;
 
 pub use self::live::Live;
@@ -55,4 +57,11 @@ fn reader_failure(cause: impl ToString) -> Failure {
 /// A value where text is wanted: a string as it is, and anything else as JSON.
 fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Runs a step of the item reader where blocking is allowed.
+async fn blocking_read<T: Send + 'static>(
+    step: impl FnOnce() -> questions::Result<T> + Send + 'static,
+) -> Result<T, Failure> {
+    tokio::task::spawn_blocking(step).await.map_err(reader_failure)?.map_err(reader_failure)
 }

@@ -13,8 +13,7 @@ use dandori_catalog::questions::find::Claimant;
 use dandori_engine::{Engine, Error, Status};
 use tokio::sync::SetOnce;
 
-use crate::catalog::blocking;
-use crate::reader_failure;
+use crate::{blocking_read, reader_failure};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -67,10 +66,10 @@ impl Markers {
 
     async fn settle(&self) -> Result<(), Failure> {
         let service = self.service.clone();
-        for claimant in blocking(move || Claimant::all(&service)).await? {
+        for claimant in blocking_read(move || Claimant::all(&service)).await? {
             if self.status(&claimant).await? == Some(Status::Succeeded) {
                 let service = self.service.clone();
-                blocking(move || claimant.settle(&service)).await?;
+                blocking_read(move || claimant.settle(&service)).await?;
             }
         }
         Ok(())

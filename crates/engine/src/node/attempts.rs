@@ -4,8 +4,8 @@ use dandori_asl::{Failure, Pattern, Payload, ResourceKind};
 use dandori_interpreter::{Attempt, Budget, Call, Signal};
 use dandori_store::{Address, NodeId, Queued, Stage, Ticket};
 
-use super::burst::Step;
 use super::executions::Decision;
+use super::live::Step;
 use super::nested::{self, nesting};
 use super::queues::Pool;
 use super::{Live, Node};

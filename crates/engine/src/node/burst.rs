@@ -4,25 +4,11 @@ use dandori_interpreter::{Attempt, Budget, Effect, Outcome, Signal};
 use foldhash::HashSet;
 use rand::RngExt;
 
-use super::live::{Interpreted, Occasion};
+use super::live::{Interpreted, Occasion, Step};
 use super::scheduler::Letter;
 use super::{Job, Live, Node};
 use crate::error::internal_failure;
-use crate::message::{Answer, Request, Work};
-use crate::stored::OpenAttempt;
-
-/// A signal, and what else happens, in the same turn, if the interpreter accepts it.
-pub(super) struct Step {
-    pub signal: Signal,
-    pub attempt_becomes: Option<Box<OpenAttempt>>,
-    pub then: Option<Request>,
-}
-
-impl Step {
-    pub(super) fn of(signal: Signal) -> Self {
-        Self { signal, attempt_becomes: None, then: None }
-    }
-}
+use crate::message::{Answer, Work};
 
 impl Node {
     fn occasion(&mut self, budget: Budget) -> Occasion {

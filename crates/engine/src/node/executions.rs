@@ -3,8 +3,7 @@
 use dandori_interpreter::{Budget, Outcome, Signal};
 use dandori_store::{ExecutionId, Kind, Status, Time};
 
-use super::burst::Step;
-use super::live::is_heavy;
+use super::live::{Step, is_heavy};
 use super::scheduler::{Letter, Thread};
 use super::{Live, Node};
 use crate::lookup::Loaded;

@@ -14,9 +14,9 @@ use dandori_interpreter::{
 use dandori_store::{Changes, ExecutionId};
 use foldhash::{HashMap, HashSet};
 
-use super::burst::Step;
 use super::fair::Share;
 use crate::context::Context;
+use crate::message::Request;
 use crate::programs::Program;
 use crate::stored::{Entry, HISTORY_FULL, KnownPayloads, OpenAttempt, Unknown};
 
@@ -282,4 +282,17 @@ impl Live {
 /// Whether a task's result is too large to evaluate on the node's own thread.
 pub(super) fn is_heavy(result: &Payload) -> bool {
     result.size() > LIGHT_PAYLOAD_BYTES
+}
+
+/// A signal, and what else happens, in the same turn, if the interpreter accepts it.
+pub(super) struct Step {
+    pub signal: Signal,
+    pub attempt_becomes: Option<Box<OpenAttempt>>,
+    pub then: Option<Request>,
+}
+
+impl Step {
+    pub(super) fn of(signal: Signal) -> Self {
+        Self { signal, attempt_becomes: None, then: None }
+    }
 }

@@ -5,8 +5,8 @@ use dandori_interpreter::{Attempt, Call, Signal};
 use dandori_store::ExecutionId;
 use serde_json::Value;
 
-use super::burst::Step;
 use super::executions::Decision;
+use super::live::Step;
 use super::{Live, Node};
 use crate::message::{Launch, Order, Request};
 use crate::stored::{Entry, Nesting, OpenAttempt, Parent};

@@ -3,15 +3,14 @@
 use std::collections::VecDeque;
 
 use dandori_interpreter::Signal;
-use dandori_store::{ExecutionId, MapRunId};
+use dandori_store::{ExecutionId, MapRunId, Partition};
 use foldhash::HashMap;
 
 use super::Job;
 use super::fair::{FairQueue, Share};
 use super::inbox::Receipt;
-use super::starts::PendingStart;
 use crate::lookup::PAGE;
-use crate::message::{Order, Request};
+use crate::message::{Launch, Order, Request};
 use crate::programs::CORES;
 
 /// No more timers fire while this many executions have orders waiting.
@@ -338,5 +337,18 @@ impl Scheduler {
             requests.extend(letters.into_iter().map(request));
         }
         requests.into_iter()
+    }
+}
+
+pub(super) struct PendingStart {
+    pub launch: Launch,
+    pub share: Share,
+    pub partition: Partition,
+    pub receipt: Receipt,
+}
+
+impl PendingStart {
+    pub(super) fn into_request(self) -> (Request, Receipt) {
+        (Request::Start(Box::new(self.launch)), self.receipt)
     }
 }

@@ -9,7 +9,7 @@ use rand::RngExt;
 
 use super::fair::{FairQueue, Share};
 use super::inbox::Receipt;
-use super::scheduler::Ready;
+use super::scheduler::{PendingStart, Ready};
 use super::{Live, Node};
 use crate::lookup::{Admission, Lookup};
 use crate::message::{Answer, Launch, Request};
@@ -20,19 +20,6 @@ use crate::{Code, Error, Result, names, registry};
 /// One lookup is for at most this many starts, with this much input.
 const MOST_STARTS: usize = 256;
 const MOST_INPUT_BYTES: usize = 512 << 10;
-
-pub(super) struct PendingStart {
-    launch: Launch,
-    share: Share,
-    partition: Partition,
-    receipt: Receipt,
-}
-
-impl PendingStart {
-    pub(super) fn into_request(self) -> (Request, Receipt) {
-        (Request::Start(Box::new(self.launch)), self.receipt)
-    }
-}
 
 /// The starts that need a lookup. There is one lookup at a time, with no name twice, and its starts
 /// are made as soon as it is back. So each lookup sees every name that was given out before it.

@@ -19,8 +19,6 @@ const LOGS: Table = added_to(
         on_conflict: "(execution, attempt) DO UPDATE SET record = excluded.record",
     },
 );
-pub(crate) const PAYLOADS: &Insert =
-    &Insert { into: "payloads (execution, digest, body, compressed)", on_conflict: "DO NOTHING" };
 
 /// Snappy makes at most 64 bytes of 3.
 const BEST_COMPRESSION: usize = 22;

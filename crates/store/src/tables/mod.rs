@@ -23,7 +23,6 @@ pub use audit::{AuditListing, AuditRow};
 pub use executions::ExecutionRow;
 pub use failures::FailureCount;
 pub use frames::FrameRow;
-pub(crate) use history::PAYLOADS;
 pub use inbox::MailRow;
 pub use jobs::LogRow;
 pub use listings::{Filter, Group, Listing, Records};

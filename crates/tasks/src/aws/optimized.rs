@@ -10,7 +10,7 @@ use super::model::Action;
 use super::names::Dialect;
 use super::wire::Response;
 use super::{Aws, Error, Target, emr, headers};
-use crate::functions;
+use crate::error_document;
 
 pub(super) const ONE_ECS_TASK: &str =
     "ecs:runTask runs one task; for more, use a Map state or aws-sdk:ecs:runTask";
@@ -95,7 +95,7 @@ impl Aws {
             self.exchange(action, Dialect::Optimized, parameters, Some(payload.into())).await?;
         let text = result["Payload"].as_str().unwrap_or_default();
         if !result["FunctionError"].is_null() {
-            return Err(Error::Failed(functions::reported(response.body())));
+            return Err(Error::Failed(error_document::reported(response.body())));
         }
         result["Payload"] = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
         Ok((result, response))

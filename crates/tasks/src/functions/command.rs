@@ -9,11 +9,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 
 use super::MAX_RESULT_BYTES;
-use super::failure::{Fault, error_type};
+use super::failure::Fault;
 use super::group::Group;
 use super::invocation::Invocation;
 use super::launch::Launch;
 use super::log::{Log, Output};
+use crate::error_document::error_type;
 
 pub(super) async fn run(
     launch: &Launch,

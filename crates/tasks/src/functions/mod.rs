@@ -32,7 +32,6 @@ use dandori_interpreter::Limits;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::config::{FunctionConfig, Host, Runtime};
-pub(crate) use self::failure::reported;
 use self::launch::Launch;
 use self::local::{Local, LocalSlot};
 pub use self::log::Origin;
