@@ -12,7 +12,8 @@ use http::request::Parts;
 use serde_json::Value;
 use tokio_util::task::TaskTracker;
 
-use crate::{LatestCheck, Owned, auth, rest};
+use crate::employ::Employ;
+use crate::{LatestCheck, Owned, error};
 
 /// What is the same for every request.
 pub struct Shared {
@@ -20,7 +21,7 @@ pub struct Shared {
     pub tester: StateTester,
     pub services: Arc<dyn Services>,
     pub owned: Owned,
-    pub employ: rest::workers::Employ,
+    pub employ: Employ,
     pub latest_check: LatestCheck,
     /// Work that only its request would resume, and that a shutdown therefore waits for. Closed
     /// once the server begins to stop.
@@ -59,7 +60,7 @@ impl App {
 
     /// Asks the catalog. It has no transaction in common with the audit trail, so a question that
     /// changes it is recorded first, and again if it fails.
-    pub(crate) async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer, rest::Error> {
+    pub(crate) async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer, error::Error> {
         if !Q::WRITES {
             return Ok(self.catalog.ask(question).await?);
         }
@@ -72,7 +73,7 @@ impl App {
         self.engine.record(&target, &request.to_string()).await?;
         let refusal = match self.catalog.ask(question).await {
             Ok(answer) => return Ok(answer),
-            Err(error) => rest::Error::from(error),
+            Err(error) => error::Error::from(error),
         };
         self.engine.record(&target, &format!("failed: {}", refusal.message)).await?;
         Err(refusal)
@@ -88,9 +89,14 @@ impl Deref for App {
 }
 
 impl<S: Sync> FromRequestParts<S> for App {
-    type Rejection = rest::Error;
+    type Rejection = error::Error;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, rest::Error> {
-        parts.extensions.get().cloned().ok_or_else(auth::no_rule)
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, error::Error> {
+        parts.extensions.get().cloned().ok_or_else(error::no_rule)
     }
+}
+
+/// The ARN of a machine given as an ARN, or as a name with perhaps a version or an alias.
+pub fn machine_arn(app: &App, machine: String) -> String {
+    if machine.starts_with("arn:") { machine } else { app.engine.arn("stateMachine", &machine) }
 }

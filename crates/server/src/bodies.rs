@@ -12,11 +12,12 @@ use futures::future::AbortHandle;
 use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
 
 use crate::Settings;
 use crate::buffers::{Buffers, Lease, STEP_BYTES};
-use crate::rest::Error;
+use crate::error::Error;
 
 /// A request up to this size takes about as much memory as its connection, and is not counted.
 const SMALL_REQUEST_BYTES: usize = 16 << 10;
@@ -187,4 +188,14 @@ impl hyper::body::Body for Sending {
     fn size_hint(&self) -> SizeHint {
         if self.part.is_some() { SizeHint::default() } else { self.source.size_hint() }
     }
+}
+
+/// Reads a request's JSON. Only a failure pays for tracking the path to its field.
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
+    let body = if body.is_empty() { b"{}" } else { body };
+    serde_json::from_slice(body).map_err(|plain| {
+        let mut json = serde_json::Deserializer::from_slice(body);
+        let placed = serde_path_to_error::deserialize::<_, T>(&mut json).err();
+        placed.map_or_else(|| plain.to_string(), |placed| placed.to_string())
+    })
 }

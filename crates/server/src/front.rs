@@ -20,10 +20,10 @@ use hyper::body::Incoming;
 use tokio::time::timeout;
 use tower::ServiceExt;
 
-use crate::auth::{self, Guard, NO_KEY, OnlyRead, Principal, Rule, Visit};
+use crate::auth::{Guard, NO_KEY, OnlyRead, Principal, Rule, Visit};
 use crate::bodies::{Bodies, Received};
+use crate::error::{Error, no_rule};
 use crate::functions::{self, FunctionPath};
-use crate::rest::Error;
 use crate::{Access, App, Settings, console, protocol, telemetry, turns};
 
 const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
@@ -62,7 +62,7 @@ impl Front {
         function_path: Option<FunctionPath>,
         settings: &Settings,
     ) -> Self {
-        let router = crate::routes().layer(DefaultBodyLimit::disable()).with_state(());
+        let router = crate::routes::routes().layer(DefaultBodyLimit::disable()).with_state(());
         let operations = protocol::OPERATIONS.into_iter().chain([UNKNOWN_OPERATION, OTHER_ROUTE]);
         let bodies = Bodies::new(settings, app.payload_limit() * BODY_PER_PAYLOAD);
         Self {
@@ -120,7 +120,7 @@ impl Front {
             }
         };
         let operation = operation.map_err(Error::from_aws)?;
-        let rule = Rule::of_operation(operation).ok_or_else(auth::no_rule)?;
+        let rule = Rule::of_operation(operation).ok_or_else(no_rule)?;
         let address = guard.address(connection.peer, head);
         let visit = Visit::new(self.app.clone(), principal, address, body.bytes.clone());
         let answer = async {

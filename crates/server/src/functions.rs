@@ -6,8 +6,8 @@
 use http::request::Parts;
 use http::{Method, StatusCode};
 
-use crate::auth::{forbidden, same};
-use crate::rest::Error;
+use crate::auth::same;
+use crate::error::{Error, forbidden};
 
 const TOKEN_OPERATIONS: [&str; 3] = ["SendTaskSuccess", "SendTaskFailure", "SendTaskHeartbeat"];
 

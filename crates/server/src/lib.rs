@@ -24,30 +24,29 @@ mod buffers;
 mod catalog_metrics;
 mod console;
 mod deploy;
+mod employ;
+mod error;
 mod front;
 mod functions;
+mod latest_check;
 mod listener;
+mod owned;
 pub mod protocol;
 pub mod rest;
+mod roles;
+mod routes;
 mod services;
 mod settings;
+mod start_error;
 mod telemetry;
 mod turns;
 mod wakes;
 
 pub use self::access::{Access, Locks};
 pub use self::app::{App, Shared};
-pub use self::console::LatestCheck;
-pub use self::deploy::Owned;
-pub use self::listener::{Server, StartError};
+pub use self::latest_check::LatestCheck;
+pub use self::listener::Server;
+pub use self::owned::Owned;
 pub use self::settings::{ExtraKey, Settings, Tls};
+pub use self::start_error::StartError;
 pub use self::telemetry::record_metrics;
-
-/// Every route but the Step Functions protocol. Requests arrive here already authenticated.
-fn routes() -> axum::Router {
-    axum::Router::new()
-        .merge(telemetry::router())
-        .merge(console::router())
-        .nest("/api/v1", rest::router())
-        .route_layer(axum::middleware::from_fn(auth::enforce))
-}

@@ -20,9 +20,10 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::auth::{Key, KeyError};
+use crate::auth::Key;
 use crate::front::{Connection, Front};
 use crate::functions::FunctionPath;
+use crate::start_error::StartError;
 use crate::{Access, App, Settings, wakes};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8083";
@@ -31,25 +32,6 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Long enough for answers on their way out. Event streams never end by themselves.
 const LAST_WORDS: Duration = Duration::from_secs(1);
-
-/// Why the server cannot listen.
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("cannot listen on {0}")]
-    Listen(String, #[source] io::Error),
-    #[error("--no-auth is only for a server that listens on loopback, with no proxy in front")]
-    Open,
-    #[error(
-        "{0} is not loopback: set [server.tls], or declare a proxy that ends TLS with --behind-proxy"
-    )]
-    Unencrypted(SocketAddr),
-    #[error("cannot use {0} for TLS: {1}")]
-    Tls(String, String),
-    #[error("turning [server.tls] on or off takes a restart")]
-    TlsSwitched,
-    #[error(transparent)]
-    Key(#[from] KeyError),
-}
 
 /// A bound socket that is not being served yet.
 pub struct Server {

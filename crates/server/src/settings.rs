@@ -7,7 +7,7 @@ use std::time::Duration;
 use dandori_engine::access::{AccessScope, Patterns};
 use serde::Deserialize;
 
-use crate::auth::{Grant, Role};
+use crate::roles::{Grant, Role};
 
 /// How the server listens and whom it lets in.
 #[derive(Clone, Debug, Default, Deserialize)]

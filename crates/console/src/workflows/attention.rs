@@ -8,7 +8,7 @@ use dandori_interpreter::Timestamp;
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::list::{ListQuery, Period};
+use super::query::{ListQuery, Period};
 use crate::link::{self, Address};
 use crate::page::Viewer;
 use crate::parts::{self, Tone};

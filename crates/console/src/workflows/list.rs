@@ -3,10 +3,10 @@
 use dandori_engine::ExecutionSummary;
 use dandori_engine::registry::Machine;
 use maud::{Markup, html};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Attention;
+use super::query::{ListQuery, Period};
 use crate::glyph::Glyph;
 use crate::link::{self, Address};
 use crate::page::{Page, Section, Viewer};
@@ -18,33 +18,6 @@ pub const PAGE_ROWS: usize = 50;
 /// How many runs of each.
 pub const RECENT_RUNS: usize = 20;
 
-/// What the front page is asked.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ListQuery {
-    /// Part of the workflows' names, in any case.
-    pub search: Option<String>,
-    /// Only the workflows with failures, those with the most first.
-    #[serde(default)]
-    pub failing: bool,
-    pub offset: Option<usize>,
-    period: Option<Period>,
-    /// Longer lists in the cards.
-    #[serde(default)]
-    pub(super) more: bool,
-}
-
-/// How far back failures count.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub enum Period {
-    #[serde(rename = "1h")]
-    Hour,
-    #[default]
-    #[serde(rename = "24h")]
-    Day,
-    #[serde(rename = "7d")]
-    Week,
-}
-
 /// A workflow's row.
 pub struct Row {
     pub machine: Machine,
@@ -52,32 +25,6 @@ pub struct Row {
     pub failed: u64,
     /// Its latest executions, newest first.
     pub runs: Vec<ExecutionSummary>,
-}
-
-impl ListQuery {
-    pub fn period(&self) -> Period {
-        self.period.unwrap_or_default()
-    }
-
-    /// How many rows a card has.
-    pub fn card_rows(&self) -> usize {
-        if self.more { 50 } else { 6 }
-    }
-
-    /// How many of one workflow's waiting tasks are listed.
-    pub fn waiting_tasks(&self) -> usize {
-        if self.more { 20 } else { 2 }
-    }
-}
-
-impl Period {
-    pub fn millis(self) -> i64 {
-        [1, 24, 7 * 24][self as usize] * 3_600_000
-    }
-
-    pub(super) fn words(self) -> &'static str {
-        ["the last hour", "the last 24 hours", "the last 7 days"][self as usize]
-    }
 }
 
 /// The front page, with some `rows` of the `matched` machines. Only the first page has the cards.

@@ -3,21 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::Extension;
-use axum::extract::{MatchedPath, Request};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use dandori_engine::access::Address;
-use http::request::Parts;
-use http::{StatusCode, Uri};
+use http::Uri;
 use percent_encoding::percent_decode_str;
 use serde_json::value::RawValue;
 
+use super::Principal;
 use super::rules::Rule;
-use super::{Principal, Right, no_rule};
-use crate::rest::Error;
-use crate::{App, console};
+use crate::App;
+use crate::app::machine_arn;
+use crate::error::Error;
 
 /// A request that got in, before its rule is known.
 #[derive(Clone)]
@@ -27,16 +23,6 @@ pub(crate) struct Visit {
     principal: Arc<Principal>,
     address: Address,
     body: Bytes,
-}
-
-/// The reason for a refusal, which a response of status 403 carries for the audit trail.
-#[derive(Clone)]
-pub(crate) struct Denial(String);
-
-impl Denial {
-    pub fn of(status: StatusCode, reason: &str) -> Option<Extension<Self>> {
-        (status == StatusCode::FORBIDDEN).then(|| Extension(Self(reason.to_owned())))
-    }
 }
 
 /// Marks a response whose request changed nothing, so that it may be dropped when memory is short.
@@ -81,7 +67,7 @@ impl Visit {
                 field(&|name| name == "arn" || (name.ends_with("Arn") && name != "roleArn"))
             })
             .or_else(|| field(&|name| name == "machine" || (name == "name" && is_deploy)));
-        subject.map_or_else(|| decoded(uri.path()), |it| crate::rest::machine_arn(&self.server, it))
+        subject.map_or_else(|| decoded(uri.path()), |it| machine_arn(&self.server, it))
     }
 
     /// The texts in the query string, and in the body if that is a form or a JSON object.
@@ -96,38 +82,4 @@ impl Visit {
         }
         fields
     }
-}
-
-/// The layer around every route, and the only source of the [`App`] that a route needs.
-pub(crate) async fn enforce(path: MatchedPath, request: Request, next: Next) -> Response {
-    let (mut head, body) = request.into_parts();
-    let (Some(visit), Some(rule)) =
-        (head.extensions.remove::<Visit>(), Rule::of_route(&head.method, path.as_str()))
-    else {
-        return without_rule(&head, path.as_str());
-    };
-    let uri = head.uri.clone();
-    let mut response = match visit.enter(rule) {
-        Ok(app) => {
-            head.extensions.insert(app);
-            next.run(Request::from_parts(head, body)).await
-        }
-        Err(refusal) => console::explain(&head, refusal),
-    };
-    if let Some(Denial(reason)) = response.extensions_mut().remove() {
-        visit.record_refusal(rule, &uri, &reason).await;
-    }
-    if rule.right == Right::Read {
-        response.extensions_mut().insert(OnlyRead);
-    }
-    response
-}
-
-fn without_rule(head: &Parts, path: &str) -> Response {
-    if Rule::knows_path(path) {
-        let message = format!("this route takes no {}", head.method);
-        return Error::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", message)
-            .into_response();
-    }
-    no_rule().into_response()
 }

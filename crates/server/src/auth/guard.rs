@@ -10,9 +10,9 @@ use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode};
 
 use super::sigv4::Authorization;
-use super::{Grant, Key, Principal, Proxy, forbidden, is_loopback_name, same};
+use super::{Grant, Key, Principal, Proxy, is_loopback_name, same};
 use crate::Settings;
-use crate::rest::Error;
+use crate::error::{Error, forbidden};
 
 /// The code of the refusal of a key that is not the server's.
 pub(crate) const UNKNOWN_KEY: &str = "UnrecognizedClientException";

@@ -14,25 +14,16 @@ mod sigv4;
 
 use std::net::IpAddr;
 
-use http::StatusCode;
 use subtle::ConstantTimeEq;
 
-pub(crate) use self::gate::{Denial, OnlyRead, Visit, enforce};
+pub(crate) use self::gate::{OnlyRead, Visit};
 pub(crate) use self::guard::{Guard, Holder, NO_KEY, UNKNOWN_KEY, drop_cookie};
 pub use self::key::{KEY_FILE, Key, KeyError};
 pub(crate) use self::metrics::metrics_within;
-pub use self::principal::{Grant, Principal, Right, Role};
+pub use self::principal::Principal;
 pub(crate) use self::proxy::Proxy;
 pub(crate) use self::rules::Rule;
-use crate::rest::Error;
-
-pub(crate) fn forbidden(why: impl ToString) -> Error {
-    Error::new(StatusCode::FORBIDDEN, "AccessDeniedException", why)
-}
-
-pub(crate) fn no_rule() -> Error {
-    forbidden("no rule says who may use this route, so nobody may")
-}
+pub use crate::roles::{Grant, Right, Role};
 
 /// Compares secrets in a time that tells nothing about them.
 pub(crate) fn same(ours: &str, theirs: &str) -> bool {

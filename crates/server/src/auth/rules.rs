@@ -204,7 +204,7 @@ mod tests {
 
     /// A router tells its paths only when it is printed for debugging.
     fn routed_paths() -> Vec<String> {
-        let printed = format!("{:?}", crate::routes());
+        let printed = format!("{:?}", crate::routes::routes());
         let quoted = printed.split('"').skip(1).step_by(2);
         let paths = quoted.filter(|text| text.starts_with('/') && !text.contains("__private"));
         // These two are where the fallbacks are.

@@ -2,28 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use dandori_catalog::questions::check::CheckRequest;
-use dandori_catalog::questions::{ErrorKind, Service};
-use dandori_console::workflows::{self as pages, Attention, CatalogHealth, ListQuery, Row};
+use dandori_console::workflows::{self as pages, Attention, ListQuery, Row};
 use dandori_engine::{ExecutionQuery, Result, Scope};
 use dandori_interpreter::Timestamp;
-use tokio::sync::watch;
 
 use super::executions;
 use super::extract::{Fields, Who};
 use super::reply::{self, Reply};
 use super::workflows::EVERY;
 use crate::App;
-
-/// How long the page waits for the catalog's check.
-const PATIENCE: Duration = Duration::from_millis(50);
-/// An earlier answer may stand in for a slow one, if it is no older than this.
-const FRESH: Duration = Duration::from_secs(30);
-/// Enough for the longest card, after the stale sources, which come first.
-const FINDINGS: usize = 200;
 
 pub(super) async fn show(app: App, Who(viewer): Who, Fields(query): Fields<ListQuery>) -> Reply {
     let attention = attention(&app, &query).await?;
@@ -62,43 +50,4 @@ async fn attention(app: &App, query: &ListQuery) -> Result<Attention> {
     let receivers =
         if engine.scope().has_every_machine() { engine.receivers().await? } else { Vec::new() };
     Ok(Attention { failures: failures?, underway: underway?, catalog, receivers })
-}
-
-/// The catalog's check, which may take long after a refresh or on S3. One runs at a time however
-/// many pages are open, and no page waits long for it.
-#[derive(Default)]
-pub struct LatestCheck(watch::Sender<Checks>);
-
-#[derive(Default)]
-struct Checks {
-    is_running: bool,
-    last: Option<(Instant, CatalogHealth)>,
-}
-
-impl LatestCheck {
-    async fn health(&self, catalog: &Service) -> CatalogHealth {
-        let mut checks = self.0.subscribe();
-        if self.0.send_if_modified(|checks| !std::mem::replace(&mut checks.is_running, true)) {
-            let (sender, catalog) = (self.0.clone(), catalog.clone());
-            tokio::spawn(async move {
-                let health = check(&catalog).await;
-                let last = Some((Instant::now(), health));
-                sender.send_replace(Checks { is_running: false, last });
-            });
-        }
-        let finished = async { checks.wait_for(|checks| !checks.is_running).await.is_ok() };
-        let _still_running = tokio::time::timeout(PATIENCE, finished).await;
-        match &self.0.borrow().last {
-            Some((at, health)) if at.elapsed() < FRESH => health.clone(),
-            _ => CatalogHealth::Checking,
-        }
-    }
-}
-
-async fn check(catalog: &Service) -> CatalogHealth {
-    match catalog.ask(CheckRequest { limit: Some(FINDINGS), ..CheckRequest::default() }).await {
-        Ok(answer) => CatalogHealth::Checked(Arc::new(answer)),
-        Err(error) if error.kind() == ErrorKind::Empty => CatalogHealth::Empty,
-        Err(error) => CatalogHealth::Unreadable(error.to_string()),
-    }
 }

@@ -16,7 +16,7 @@ use dandori_console::{Account, Page};
 
 use super::reply::Problem;
 use crate::auth::{Principal, Right, UNKNOWN_KEY};
-use crate::rest::Error;
+use crate::error::Error;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";

@@ -22,7 +22,6 @@ use axum::routing::{get, post};
 use dandori_console::{assets, link};
 
 use self::catalog::actions;
-pub use self::front_page::LatestCheck;
 pub(crate) use self::guard::explain;
 
 /// Requests arrive here already authenticated.

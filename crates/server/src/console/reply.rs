@@ -7,7 +7,7 @@ use dandori_catalog::questions;
 use dandori_console::Page;
 use dandori_engine::Code;
 
-use crate::auth::Denial;
+use crate::error::Denial;
 use crate::rest;
 
 const NAME_RULE: &str = "A name has 1 to 80 characters, with no spaces and none of \

@@ -107,7 +107,7 @@ pub(crate) fn operation(target: &str) -> Result<&'static str> {
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    crate::rest::parse(body)
+    crate::bodies::parse(body)
         .map_err(|problem| Error::refused(Code::SerializationException, problem))
 }
 

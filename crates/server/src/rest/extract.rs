@@ -6,6 +6,7 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use super::Error;
+use crate::bodies::parse;
 
 /// A query string. A repeated name fills a `Vec`.
 pub struct Query<T>(pub T);
@@ -30,16 +31,6 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         let bytes = Bytes::from_request(request, state).await.map_err(Error::invalid)?;
         parse(&bytes).map(Self).map_err(Error::invalid)
     }
-}
-
-/// Reads a request's JSON. Only a failure pays for tracking the path to its field.
-pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
-    let body = if body.is_empty() { b"{}" } else { body };
-    serde_json::from_slice(body).map_err(|plain| {
-        let mut json = serde_json::Deserializer::from_slice(body);
-        let placed = serde_path_to_error::deserialize::<_, T>(&mut json).err();
-        placed.map_or_else(|| plain.to_string(), |placed| placed.to_string())
-    })
 }
 
 /// Checks a listing's `limit`, and gives the default for none.

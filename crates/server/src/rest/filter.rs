@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Error;
-use super::machines::machine_arn;
 use crate::App;
+use crate::app::machine_arn;
 
 /// A time such as `2026-06-01T01:00:00Z`, a day in UTC, or a span such as `2h` before now.
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]

@@ -19,6 +19,7 @@ use super::views::{
 };
 use super::{Answer, Body, Error, Query};
 use crate::App;
+use crate::app::machine_arn;
 use crate::protocol::payload;
 
 #[derive(OpenApi)]
@@ -32,11 +33,6 @@ pub fn router() -> Router {
         .route("/machines/{machine}", get(show_machine).delete(delete_machine))
         .route("/machines/{machine}/executions", post(start))
         .route("/machines/{machine}/run", post(run))
-}
-
-/// The ARN of a machine given as an ARN, or as a name with perhaps a version or an alias.
-pub fn machine_arn(app: &App, machine: String) -> String {
-    if machine.starts_with("arn:") { machine } else { app.engine.arn("stateMachine", &machine) }
 }
 
 fn view(machine: registry::Machine, definition: Option<Value>) -> Machine {

@@ -2,7 +2,6 @@
 
 pub mod audit;
 mod catalog;
-mod error;
 mod executions;
 mod extract;
 mod filter;
@@ -20,10 +19,8 @@ use http::StatusCode;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
-pub use self::error::Error;
-pub(crate) use self::extract::parse;
 pub use self::extract::{Body, Query};
-pub(crate) use self::machines::machine_arn;
+pub use crate::error::Error;
 
 /// A route's answer.
 type Answer<T> = Result<Json<T>, Error>;

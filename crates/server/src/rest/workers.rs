@@ -1,6 +1,5 @@
 //! Workers join here, and are listed.
 
-use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
@@ -8,17 +7,17 @@ use axum::routing::get;
 use axum::{Extension, Json, Router};
 use chrono::{DateTime, Utc};
 use dandori_engine::{Code, FunctionLoad, WorkerStatus};
-use futures::future::BoxFuture;
 use http::header::{CONNECTION, UPGRADE};
 use http::{HeaderMap, StatusCode};
-use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, OpenApi, ToSchema};
+use utoipa::{OpenApi, ToSchema};
 
 use super::{Answer, Error, Query};
 use crate::App;
 use crate::auth::Principal;
+pub use crate::employ::{Employ, Join};
 
 /// What a worker's connection is upgraded to.
 pub const PROTOCOL: &str = "dandori-worker/1";
@@ -26,28 +25,12 @@ pub const PROTOCOL: &str = "dandori-worker/1";
 pub const FUNCTION_ARN: &str = "dandori-function-arn";
 const MAX_NAME_BYTES: usize = 256;
 
-/// Sends a worker its calls, for as long as the future that it returns is run.
-pub type Employ = Box<dyn Fn(Join, TokioIo<Upgraded>) -> BoxFuture<'static, ()> + Send + Sync>;
-
 #[derive(OpenApi)]
 #[openapi(paths(list, join))]
 pub(super) struct Doc;
 
 pub(super) fn router() -> Router {
     Router::new().route("/workers", get(list).post(join))
-}
-
-/// A worker that asks for a function's calls.
-#[derive(Clone, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-#[serde(deny_unknown_fields)]
-pub struct Join {
-    pub function: String,
-    /// What it is called in listings and errors.
-    pub name: String,
-    /// How many calls it takes at once.
-    #[param(value_type = u16, minimum = 1)]
-    pub slots: NonZeroU16,
 }
 
 /// Every function, over all of a cluster's nodes.

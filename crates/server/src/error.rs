@@ -1,12 +1,11 @@
 //! Refusals and faults, with the HTTP status of each.
 
+use axum::Extension;
 use axum::response::{IntoResponse, Response};
 use dandori_engine::Code;
 use http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
-
-use crate::auth::Denial;
 
 /// A request that was not carried out.
 #[derive(Debug, Serialize, ToSchema)]
@@ -75,6 +74,24 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         (self.status, Denial::of(self.status, &self.message), axum::Json(self)).into_response()
     }
+}
+
+/// The reason for a refusal, which a response of status 403 carries for the audit trail.
+#[derive(Clone)]
+pub(crate) struct Denial(pub String);
+
+impl Denial {
+    pub fn of(status: StatusCode, reason: &str) -> Option<Extension<Self>> {
+        (status == StatusCode::FORBIDDEN).then(|| Extension(Self(reason.to_owned())))
+    }
+}
+
+pub(crate) fn forbidden(why: impl ToString) -> Error {
+    Error::new(StatusCode::FORBIDDEN, "AccessDeniedException", why)
+}
+
+pub(crate) fn no_rule() -> Error {
+    forbidden("no rule says who may use this route, so nobody may")
 }
 
 #[cfg(test)]
