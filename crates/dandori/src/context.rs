@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::Context as _;
+use chrono::{DateTime, Local, Utc};
 use comfy_table::{Table, presets};
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
@@ -148,4 +149,9 @@ pub fn printable(text: &str) -> String {
         }
     }
     safe
+}
+
+/// A time as a terminal shows it, in its own zone.
+pub fn local_time(time: DateTime<Utc>) -> String {
+    time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
 }

@@ -10,8 +10,10 @@ mod config;
 mod context;
 mod definition;
 mod deployment;
+mod report;
 mod signals;
 mod wiring;
+mod workload;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;

@@ -5,10 +5,9 @@ use dandori_catalog::questions::When;
 use dandori_engine::access;
 use dandori_server::rest::audit::{AuditEntries, AuditEntry, AuditFilter, ExecutionAudit};
 
-use super::executions::local;
 use crate::Verdict;
 use crate::client::Client;
-use crate::context::{Context, printable};
+use crate::context::{Context, local_time, printable};
 
 const PAGE: usize = 1000;
 const EXAMPLES: &str = "\
@@ -84,7 +83,7 @@ fn table(page: &AuditEntries) -> String {
     for AuditEntry { at, who, address, action, target, refused, detail } in &page.entries {
         let note = if *refused { format!("refused: {detail}") } else { detail.clone() };
         let cells: [&str; 6] =
-            [&local(*at), who, action, access::AuditEntry::short(target), address, &note];
+            [&local_time(*at), who, action, access::AuditEntry::short(target), address, &note];
         table.add_row(cells.map(printable));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
@@ -95,7 +94,8 @@ fn table(page: &AuditEntries) -> String {
 /// A line for each thing that somebody did to an execution.
 pub fn deeds(audit: &ExecutionAudit) -> String {
     let line = |AuditEntry { at, who, action, .. }: &AuditEntry| {
-        printable(&format!("{}  {} by {who}", local(*at), access::AuditEntry::deed(action))) + "\n"
+        printable(&format!("{}  {} by {who}", local_time(*at), access::AuditEntry::deed(action)))
+            + "\n"
     };
     let more = if audit.more { "Some earlier ones are only in `dandori audit`.\n" } else { "" };
     audit.entries.iter().map(line).collect::<String>() + more

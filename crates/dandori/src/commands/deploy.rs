@@ -10,7 +10,9 @@ use crate::Verdict;
 use crate::client::Client;
 use crate::context::Context;
 use crate::definition;
-use crate::deployment::{Entry, Registry, Report, Workload};
+use crate::deployment::Registry;
+use crate::report::Report;
+use crate::workload::{Entry, Workload};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,8 +2,6 @@
 //! at each reload.
 
 mod registry;
-mod report;
-mod workload;
 
 use std::collections::BTreeMap;
 
@@ -13,10 +11,10 @@ use dandori_tasks::emulator::Emulator;
 use dandori_tasks::triggers::{Setting, TriggerConfig, Triggers};
 
 pub use self::registry::Registry;
-pub use self::report::{Report, Verb};
-pub use self::workload::{Entry, Loaded, Workload};
 use crate::config::Config;
+use crate::report::{Report, Verb};
 use crate::wiring::{Parts, Purpose};
+use crate::workload::{Loaded, Workload};
 
 const NEEDS_EMULATOR: &str = "start an emulator such as moto, and name it with --emulator URL";
 

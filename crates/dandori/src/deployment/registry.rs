@@ -7,8 +7,8 @@ use dandori_server::{App, protocol};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Report, Verb};
 use crate::client::{Client, Refusal};
+use crate::report::{Report, Verb};
 
 /// The tag that tells which stack a machine came from.
 const STACK_TAG: &str = "dandori:stack";

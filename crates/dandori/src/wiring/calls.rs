@@ -17,7 +17,8 @@ use dandori_tasks::{ItemRouter, Mocks, OwnApi, Router};
 
 use super::{Purpose, Site, functions};
 use crate::config::Config;
-use crate::deployment::{Report, Workload};
+use crate::report::Report;
+use crate::workload::Workload;
 
 /// What every [`Calls`] of one process is built on.
 pub(super) struct Fixtures {

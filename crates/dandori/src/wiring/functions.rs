@@ -12,7 +12,8 @@ use dandori_tasks::functions::{FunctionConfig, Runtime};
 
 use super::{Purpose, Site};
 use crate::config::Config;
-use crate::deployment::{Report, Verb, Workload};
+use crate::report::{Report, Verb};
+use crate::workload::Workload;
 
 const PYTHON_DEBUG_PORT: u16 = 5678;
 const NODE_DEBUG_PORT: u16 = 9229;

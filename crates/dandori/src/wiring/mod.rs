@@ -1,6 +1,7 @@
 //! Builds the catalog, the tasks and the engine from the flags and the configuration.
 
 mod calls;
+pub mod catalog;
 mod flags;
 mod functions;
 pub mod jsonata;
@@ -31,10 +32,9 @@ use self::calls::Fixtures;
 pub use self::flags::{Flags, with_double_dashes};
 pub use self::site::{Purpose, Site};
 pub use self::workers::WorkerFunction;
-use crate::commands;
 use crate::config::Config;
 use crate::context::Context;
-use crate::deployment::Workload;
+use crate::workload::Workload;
 
 /// The folder of the data folder that holds functions' homes.
 const FUNCTIONS_FOLDER: &str = ".functions";
@@ -116,7 +116,7 @@ impl Parts {
             true => Some(Server::for_functions(access)?),
             false => None,
         };
-        let catalog = commands::catalog::service(context, calls::stores(config, &site, offline))?;
+        let catalog = catalog::service(context, calls::stores(config, &site, offline))?;
         let fixtures = Fixtures {
             offline,
             takes_workers,

@@ -14,7 +14,8 @@ use futures::FutureExt;
 
 use super::{Flags, Purpose, Site, functions};
 use crate::config::Config;
-use crate::deployment::{Entry, Report, Workload};
+use crate::report::Report;
+use crate::workload::{Entry, Workload};
 
 /// The function that a worker runs, from `[functions]` or from one of `[[apps]]`.
 pub struct WorkerFunction {
@@ -30,7 +31,7 @@ impl WorkerFunction {
     pub fn read(config: &Config, wanted: &str, scratch: &Path) -> anyhow::Result<Self> {
         let site = Site::new(Purpose::Serve, Flags::default(), config, None)?;
         let apps = Entry::all_of(config).into_iter().filter(|entry| !entry.machines_only);
-        let workload = Workload::read(apps.collect(), &site)?;
+        let workload = Workload::read(apps.collect(), site.place())?;
         let mut all =
             functions::configs(config, &workload, &site, scratch, &mut Report::default())?;
         let name = functions::full_name(&workload, wanted).to_owned();

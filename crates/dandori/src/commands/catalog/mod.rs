@@ -7,7 +7,7 @@ mod show;
 mod show_sync;
 
 use std::io::{self, Write};
-use std::path::{self, Path};
+use std::path;
 
 use anyhow::{anyhow, bail, ensure};
 use dandori_catalog::questions::find::FindRequest;
@@ -16,14 +16,14 @@ use dandori_catalog::questions::{
     self, Question, Service, breakdown, check, cost, datasets, diff, du, fit, history, in_full, ls,
     pins, refresh, setup, sources, sync, syncs,
 };
-use dandori_catalog::storage::Catalog;
-use dandori_inventory::{LiveTable, Stores};
+use dandori_inventory::Stores;
 
 use self::progress::Progress;
 pub use self::show::Show;
 use crate::Verdict;
 use crate::client::Client;
 use crate::context::{Context, printable};
+use crate::wiring::catalog::{anchor, service};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -112,36 +112,6 @@ pub fn run(Args { mut command, csv }: Args, context: &Context) -> anyhow::Result
         Command::Sql(request) => asker.print(request),
     };
     verdict.map_err(plain)
-}
-
-/// The configured catalog, as API calls and workflows may use it. Nothing is read yet.
-pub fn service(context: &Context, stores: Stores) -> anyhow::Result<Service> {
-    let config = context.config()?;
-    let mut settings = config.catalog.clone();
-    for path in
-        settings.folders.iter_mut().chain(&mut settings.sync_folders).chain(&mut settings.prices)
-    {
-        *path = config.folder.join(&*path);
-    }
-    settings.sync_folders.extend(config.buckets.values().cloned());
-    settings.folders.extend(settings.sync_folders.iter().cloned());
-    let root = match &settings.location {
-        Some(location) => anchor(location, &config.folder),
-        None => context.data_dir()?.join("catalog").display().to_string(),
-    };
-    let catalog = Catalog::new(stores.locate(&root)?, stores);
-    #[cfg(feature = "sql")]
-    let engine = dandori_sql::Engine::new(dandori_child::Program::own(["child", "sql"]), &settings);
-    let service = Service::new(catalog, settings);
-    #[cfg(feature = "sql")]
-    let service = service.with_sql(std::sync::Arc::new(engine));
-    Ok(service)
-}
-
-/// A location that means the same from any working folder.
-fn anchor(location: &str, folder: &Path) -> String {
-    let as_it_is = location.is_empty() || location.contains("://") || LiveTable::is_arn(location);
-    if as_it_is { location.to_owned() } else { folder.join(location).display().to_string() }
 }
 
 impl Command {

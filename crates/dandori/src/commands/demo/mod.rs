@@ -20,8 +20,8 @@ use super::serve::Listener;
 use crate::Verdict;
 use crate::config::Config;
 use crate::context::Context;
-use crate::deployment::Workload;
 use crate::wiring::{Flags, Options, Parts, Purpose, Site, StoreChoice};
+use crate::workload::Workload;
 
 /// The bucket that holds the sample's reports, and the name of its folder.
 const REPORTS: &str = "demo-reports";

@@ -12,8 +12,9 @@ use self::watch::Watch;
 use super::serve::{self, Session};
 use crate::config::Config;
 use crate::context::{self, Context};
-use crate::deployment::{Entry, Report};
+use crate::report::Report;
 use crate::wiring::{Purpose, Site, StoreChoice};
+use crate::workload::Entry;
 use crate::{Verdict, definition};
 
 const EXAMPLES: &str = "\

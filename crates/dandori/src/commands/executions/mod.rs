@@ -20,7 +20,6 @@ use serde_json::value::RawValue;
 
 use self::filter::{Any, Ended};
 use self::recovery::{Many, REDRIVE, STOP};
-pub use self::text::local;
 use self::wait::Deadline;
 use crate::Verdict;
 use crate::client::Client;

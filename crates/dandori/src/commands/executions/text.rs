@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, Local, Utc};
+use chrono::{DateTime, Local};
 use comfy_table::{Table, presets};
 use dandori_asl::Payload;
 use dandori_catalog::questions::{counted, readable_count};
@@ -11,7 +11,7 @@ use dandori_server::rest::recovery::{Failures, Tally};
 use dandori_server::rest::views::{Execution, Executions, Summary};
 use serde_json::Value;
 
-use crate::context::printable;
+use crate::context::{local_time, printable};
 
 pub fn list(page: &Executions) -> String {
     if page.executions.is_empty() {
@@ -29,7 +29,7 @@ pub fn list(page: &Executions) -> String {
             execution.status.clone() + if execution.damage.is_some() { " (damaged)" } else { "" };
         let [state, error] =
             [&execution.ended_in, &execution.error].map(|it| it.clone().unwrap_or_default());
-        rows.push([name, status, local(execution.started), took(execution), state, error]);
+        rows.push([name, status, local_time(execution.started), took(execution), state, error]);
     }
     let has_failures = page.executions.iter().any(|it| it.ended_in.is_some() || it.error.is_some());
     let [state, error] = if has_failures { ["ENDED IN", "ERROR"] } else { ["", ""] };
@@ -54,7 +54,7 @@ pub fn failures(failures: &Failures) -> String {
     for group in &failures.groups {
         let [machine, state, error, status] =
             [&group.machine, &group.state, &group.error, &group.status].map(String::clone);
-        let last = group.last.map(local).unwrap_or_default();
+        let last = group.last.map(local_time).unwrap_or_default();
         rows.push([readable_count(group.count), machine, state, error, status, last]);
     }
     table(["COUNT", "MACHINE", "STATE", "ERROR", "STATUS", "LAST"], rows, failures.more)
@@ -92,7 +92,7 @@ pub fn detail(execution: &Execution) -> String {
         ("ARN", Some(summary.arn.clone())),
         ("Status", Some(summary.status.clone())),
         ("Damage", summary.damage.clone()),
-        ("Started", Some(local(summary.started))),
+        ("Started", Some(local_time(summary.started))),
         ("Took", summary.stopped.map(|_| took(summary))),
         ("Version", summary.version_arn.clone()),
         ("Map Run", summary.map_run_arn.clone()),
@@ -139,10 +139,6 @@ pub fn event(event: &Value) -> String {
         about.join(": "),
     );
     printable(line.trim_end()) + "\n"
-}
-
-pub fn local(time: DateTime<Utc>) -> String {
-    time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 fn took(execution: &Summary) -> String {

@@ -20,8 +20,9 @@ use self::progress::Progress;
 use self::subject::Subject;
 use self::trail::Trail;
 use crate::context::{Context, LogFormat, init_logging, printable};
-use crate::deployment::{Deployment, Entry};
+use crate::deployment::Deployment;
 use crate::wiring::{self, Parts, Purpose, Site};
+use crate::workload::Entry;
 use crate::{Verdict, definition, signals};
 
 const REFRESH_EVERY: Duration = Duration::from_millis(80);

@@ -5,8 +5,8 @@ use dandori_apps::{Ignored, Machine};
 
 use crate::config::Config;
 use crate::definition;
-use crate::deployment::{Entry, Loaded, Workload};
 use crate::wiring::Site;
+use crate::workload::{Entry, Loaded, Workload};
 
 pub struct Subject {
     pub main: Machine,

@@ -14,8 +14,8 @@ pub use self::session::Session;
 use crate::Verdict;
 use crate::config::Config;
 use crate::context::{self, Context, LogFormat};
-use crate::deployment::Entry;
 use crate::wiring::{self, Parts, Purpose, Site, StoreChoice};
+use crate::workload::Entry;
 
 const OTHER_REGION: &str =
     "give the --region and --account that the store was made with, or another --data folder";

@@ -7,8 +7,10 @@ use dandori_engine::Engine;
 
 use super::listen::Door;
 use crate::config::Config;
-use crate::deployment::{Deployment, Entry, Report, Workload};
+use crate::deployment::Deployment;
+use crate::report::Report;
 use crate::wiring::{Parts, Site};
+use crate::workload::{Entry, Workload};
 
 /// Dropping this stops the triggers and the notifications.
 pub struct Session<'a> {
@@ -37,7 +39,7 @@ pub fn read_workload(
         let app = app.in_place_of(&mut entries);
         entries.push(app);
     }
-    Workload::read(entries, site)
+    Workload::read(entries, site.place())
 }
 
 impl<'a> Session<'a> {

@@ -9,7 +9,6 @@ use dandori_engine::registry::valid_name;
 
 use crate::config::Config;
 use crate::definition;
-use crate::wiring::Site;
 
 /// A file or folder to deploy, and how to read it.
 #[derive(Clone)]
@@ -111,9 +110,9 @@ fn leave_all_but_machines(app: &mut App) {
 }
 
 impl Workload {
-    /// Reads the entries as they are to run at `site`, and refuses any invalid machine.
-    pub fn read(entries: Vec<Entry>, site: &Site) -> anyhow::Result<Self> {
-        let workload = Self::examine(entries, site.place())?;
+    /// Reads the entries as they are to run at `place`, and refuses any invalid machine.
+    pub fn read(entries: Vec<Entry>, place: dandori_apps::Options) -> anyhow::Result<Self> {
+        let workload = Self::examine(entries, place)?;
         workload.check()?;
         Ok(workload)
     }
