@@ -63,7 +63,7 @@ impl Catalog {
             @if answer.flagged == 0 {
                 (parts::empty("Nothing looks wrong", html! { p { "Nothing departs from like folders, from the past or from a dataset's settings." } }))
             } @else {
-                (parts::table("Findings", head, rows))
+                .stacked { (parts::table("Findings", head, rows)) }
                 @if answer.flagged > answer.findings.len() { footer { "The first " (answer.findings.len()) " of " (format::count(answer.flagged as u64)) ". The CSV file has all." } }
             }
         };

@@ -55,10 +55,9 @@ impl Catalog {
                 @if shown < answer.matched { (rows_pager(&here, shown, here.offset().saturating_add(shown) < answer.matched, "")) }
             }
         };
-        // No row of the table could carry these.
-        let rowless = findings.iter().filter(|it| it.rule == Rule::Stale || has_vanished(it));
+        let grave = findings.iter().filter(|it| it.rule == Rule::Stale || is_loss_at_the_top(it));
         let body = html! {
-            (self.warnings(&here, &rowless.collect::<Vec<_>>()))
+            (self.warnings(&here, &grave.collect::<Vec<_>>()))
             (filters(&here))
             (parts::card(totals, actions, content))
         };
@@ -104,9 +103,9 @@ impl Catalog {
     }
 }
 
-fn has_vanished(finding: &Finding) -> bool {
-    let is_whole = finding.dataset.as_deref() == finding.prefix.strip_suffix('/');
-    finding.rule == Rule::Drop && is_whole && finding.evidence.found == 0
+/// Such a loss may be of the whole dataset, which then has no row.
+fn is_loss_at_the_top(finding: &Finding) -> bool {
+    finding.rule == Rule::Drop && finding.dataset.as_deref() == finding.prefix.strip_suffix('/')
 }
 
 fn filters(here: &Address) -> Markup {

@@ -8,7 +8,7 @@ use super::percent;
 const CANVAS: Rect = Rect { x: 0.0, y: 0.0, width: 1100.0, height: 320.0 };
 const CHARACTER_WIDTH: f64 = 7.6;
 /// A tile this large keeps its label on a phone, where the chart is a third as wide.
-const ROOMY_WIDTH: f64 = 200.0;
+const ROOMY_WIDTH: f64 = 150.0;
 const ROOMY_HEIGHT: f64 = 50.0;
 
 pub(crate) struct Tile<'a> {
