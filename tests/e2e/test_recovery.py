@@ -188,6 +188,28 @@ def test_a_repeat_after_kill_9_does_the_rest_and_nothing_twice(server):
     eventually(lambda: redrives("&status=failed") == [1] * len(executions))
 
 
+def test_a_repeat_with_a_limit_does_not_take_the_next_so_many(server):
+    fail_orders(server, 5)
+    waiting = server.create(WAITING)
+    for _ in range(5):
+        server.begin(waiting)
+    requests = {verb: {"filter": {"limit": 2}} for verb in ("stop", "redrive")}
+    requests["stop"]["filter"]["machine"] = waiting
+
+    def send(verb):
+        return server.http(f"/api/v1/executions/{verb}", requests[verb])[1]
+
+    for verb, request in requests.items():
+        request["as_of"] = send(verb)["as_of"]
+        assert send(verb)["count"] == 2
+    server.kill()
+    server.start()
+    assert [send(verb)["count"] for verb in requests] == [0, 0]
+    listed = server.http("/api/v1/executions")[1]["executions"]
+    assert sorted(it["name"] for it in listed if it["redrive_count"]) == ["o3", "o4"]
+    assert [it["status"] for it in listed].count("ABORTED") == 2
+
+
 def test_an_execution_of_an_alias_gets_the_aliass_definition(server):
     machine = server.create(orders("$.card"), "orders", publish=True)
 
@@ -211,7 +233,9 @@ def test_an_execution_of_an_alias_gets_the_aliass_definition(server):
 @pytest.mark.parametrize("path", ["/api/v1/executions/redrive", "/api/v1/executions/stop"])
 def test_a_filter_that_is_missing_or_mistyped_is_refused(server, path):
     for body in ({}, {"filter": {"machin": "orders"}}, {"filter": {"status": "succeeded"}}):
-        assert server.http(path, body | {"as_of": "2100-01-01T00:00:00Z"})[0] == 400
+        assert server.http(path, body | {"as_of": "2020-01-01T00:00:00Z"})[0] == 400
+    status, refused = server.http(path, {"filter": {}, "as_of": "2100-01-01T00:00:00Z"})
+    assert status == 400 and "future" in refused["message"]
     assert server.http(path, {"filter": {"machine": "no-such"}})[0] == 404
 
 

@@ -1,7 +1,8 @@
 //! Stops or redrives all the executions that pass a filter.
 //!
-//! Nothing is stored about the whole. A count gives a time, and the action takes only what has not
-//! changed since then. So what an interrupted action has done drops out of its repeat.
+//! A count gives a time, and the action takes only what has not changed since then. So what an
+//! interrupted action has done drops out of its repeat. Only an action with a limit stores anything
+//! about the whole: how far back it reaches, or its repeat would take the next so many.
 
 use std::time::Instant;
 
@@ -9,6 +10,8 @@ use dandori_asl::Failure;
 use dandori_interpreter::{Signal, Timestamp};
 use dandori_store::Session;
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::{Under, revise};
 use crate::error::unless_fault;
@@ -21,6 +24,11 @@ use crate::{Code, Engine, Error, ExecutionQuery, PageRequest, Result, Status};
 const PAGE: usize = 1024;
 /// How many orders are under way at once. They share a commit, which other starts then wait for.
 const ORDERS: usize = 128;
+/// How far the clock of the node that counted may be ahead of this one's.
+const CLOCK_SKEW_MS: i64 = 5000;
+/// The kind of the documents that hold a [`Reach`], and how long after its count one is kept.
+const REACH: &str = "reach";
+const REACH_KEPT_MS: i64 = 14 * 86_400_000;
 
 /// A request about many executions.
 #[derive(Clone, Debug)]
@@ -56,6 +64,17 @@ pub struct Skipped {
     pub count: u64,
     /// The ARN of one of them.
     pub example: String,
+}
+
+/// The oldest execution that a request takes.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Reach {
+    /// Its place in the listing, or `None` if the limit leaves none out.
+    oldest: Option<(i64, i64)>,
+}
+
+fn place(entry: &Entry) -> (i64, i64) {
+    (entry.row.listed.0, entry.id().0)
 }
 
 impl Tally {
@@ -96,24 +115,67 @@ impl Bulk {
 
 impl Engine {
     /// Counts the executions that a request is about or, given the `as_of` of such a count, acts
-    /// on them. No repeat with the same `as_of` redrives an execution twice.
+    /// on them. No repeat with the same `as_of` redrives an execution twice, or takes one that the
+    /// count left out.
     pub async fn bulk(&self, bulk: Bulk) -> Result<Tally> {
-        let as_of = bulk.as_of.unwrap_or_else(|| self.now());
+        let Some(as_of) = bulk.as_of else {
+            return Ok(self.walk(&bulk, self.now(), Reach::default()).await?.0);
+        };
+        if as_of.0 > self.now().0 + CLOCK_SKEW_MS {
+            return Err(invalid(
+                "as_of is in the future: leave it out to count, and send back the time of that count",
+            ));
+        }
+        let reach = self.settle_reach(&bulk, as_of).await?;
+        let (tally, _) = self.walk(&bulk, as_of, reach).await?;
+        self.log_change(&format!("{} executions, by a filter", tally.count));
+        Ok(tally)
+    }
+
+    /// How far a request reaches. The first of its repeats stores that before it changes anything.
+    async fn settle_reach(&self, bulk: &Bulk, as_of: Timestamp) -> Result<Reach> {
+        let Some(limit) = bulk.limit else { return Ok(Reach::default()) };
+        let count = Bulk { as_of: None, ..bulk.clone() };
+        let (_, counted) = self.walk(&count, as_of, Reach::default()).await?;
+        let is_stop = matches!(bulk.remedy, Remedy::Stop(_));
+        let request = format!("{:?}", (&bulk.query, is_stop, limit, self.scope().machines.texts()));
+        // The time comes first, so that keys sort by age.
+        let key = format!("{:020} {}", as_of.0, hex::encode(Sha256::digest(request)));
+        let settled = self.edit_outside_registry(move |documents| {
+            if let Some(earlier) = documents.get::<Reach>(REACH, &key)? {
+                return Ok(earlier);
+            }
+            let expired = format!("{:020}", (documents.now().0 - REACH_KEPT_MS).max(0));
+            for old in documents.keys(REACH, "")?.iter().filter(|old| **old < expired) {
+                documents.delete(REACH, old)?;
+            }
+            documents.put(REACH, &key, &counted)?;
+            Ok(counted)
+        });
+        settled.await
+    }
+
+    /// Goes through the executions within `reach`, newest first, and says where the limit ended it.
+    async fn walk(&self, bulk: &Bulk, as_of: Timestamp, reach: Reach) -> Result<(Tally, Reach)> {
         let (mut selection, limit) = (bulk.selection(as_of)?, bulk.limit.unwrap_or(u64::MAX));
         let mut tally = Tally { as_of, count: 0, skipped: Vec::new() };
+        let mut last = None;
         loop {
-            let page = self.entries(selection.clone()).await?;
+            let mut page = self.entries(selection.clone()).await?;
+            let listed = page.items.len();
+            page.items.retain(|entry| reach.oldest.is_none_or(|oldest| place(entry) >= oldest));
+            let is_last = page.next.is_none() || page.items.len() < listed;
             let mut entries = page.items.into_iter();
             while entries.len() > 0 && tally.count < limit {
                 let room = (limit - tally.count).min(ORDERS as u64) as usize;
-                self.treat(entries.by_ref().take(room).collect(), &bulk, &mut tally).await?;
+                let some = Vec::from_iter(entries.by_ref().take(room));
+                last = some.last().map(place);
+                self.treat(some, bulk, &mut tally).await?;
             }
-            if page.next.is_none() || tally.count == limit {
+            if is_last || tally.count == limit {
                 tally.skipped.sort_by_key(|skipped| std::cmp::Reverse(skipped.count));
-                if bulk.as_of.is_some() {
-                    self.log_change(&format!("{} executions, by a filter", tally.count));
-                }
-                return Ok(tally);
+                let oldest = last.filter(|_| tally.count == limit);
+                return Ok((tally, Reach { oldest }));
             }
             selection.query.page.cursor = page.next;
         }
