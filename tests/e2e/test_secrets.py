@@ -1,6 +1,7 @@
 """Configured secrets stay out of histories, logs and what functions print, even when repeated."""
 
 import json
+import os
 
 from conftest import ROLE
 from workflows import endpoint, failure, output, task
@@ -105,3 +106,23 @@ def test_a_function_keeps_its_settings_and_gives_no_credential_away(serve, tmp_p
     assert "'BUCKET': '<secret>'" in failure(raised)[1]
     assert "'API_TOKEN': '<secret>', 'BUCKET': '<secret>'" in server.log.read_text()
     assert "s3cr3t" not in everything_shown(server, returned, raised)
+
+
+def test_a_scheduler_that_quotes_a_job_in_its_refusal_gives_no_credential_away(serve, tmp_path):
+    kubectl = tmp_path / "kubectl"
+    kubectl.write_text(
+        '#!/bin/sh\necho "denied the request: $(grep -o "s3cr3t[a-z-]*")" >&2; exit 1'
+    )
+    kubectl.chmod(0o755)
+    config = """
+    [queues.q]
+    runner = "kubernetes"
+    [jobs.train]
+    image = "train"
+    env = { API_TOKEN = { env = "A" } }
+    """
+    server = serve(config=config, env={"A": "s3cr3t-one", "PATH": f"{tmp_path}:{os.defpath}"})
+    job = {"JobName": "test", "JobQueue": "q", "JobDefinition": "train"}
+    ended = server.execute(task("batch:submitJob.sync", job))
+    assert "denied the request: <secret>" in failure(ended)[1]
+    assert "s3cr3t" not in everything_shown(server, ended)

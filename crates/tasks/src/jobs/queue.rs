@@ -122,7 +122,8 @@ impl Queue {
     async fn keep_submitting(&self, spec: &Spec, withdrawn: &CancellationToken) -> Handover {
         let mut last_away: Option<Instant> = None;
         while !withdrawn.is_cancelled() {
-            let pause = match self.runner.submit(spec).await {
+            let submitted = self.runner.submit(spec).await;
+            let pause = match submitted.map_err(|denial| denial.masked(&spec.definition.mask)) {
                 Ok(scheduler_id) => {
                     self.note_trouble(None);
                     return Handover::Accepted(scheduler_id);

@@ -149,6 +149,19 @@ pub(super) enum Denial {
     Refused(String),
 }
 
+impl Denial {
+    /// A scheduler may quote what it was sent, the job's variables included.
+    pub fn masked(self, mask: &crate::Mask) -> Self {
+        let hidden = |why: String| mask.text(&why).into_owned();
+        match self {
+            Self::Busy => Self::Busy,
+            Self::Full(why) => Self::Full(hidden(why)),
+            Self::Away(why) => Self::Away(hidden(why)),
+            Self::Refused(why) => Self::Refused(hidden(why)),
+        }
+    }
+}
+
 /// The children of a submission whose ends are not yet known.
 #[derive(Clone, Debug)]
 pub(super) struct Wanted {
