@@ -292,3 +292,25 @@ def test_every_failure_is_announced_despite_kill_9_on_three_nodes(serve, hook, t
         options = {"config": BOTH, "env": postgres.env | hook.env}
         nodes = [serve(*arguments, folder=tmp_path / f"node{n}", **options) for n in range(3)]
         fail_amid_crashes(nodes, hook)
+
+
+def test_a_machine_that_redrives_a_failure_is_not_told_when_it_fails_again(serve):
+    server = serve(config='[[notifications]]\nmachine = "mend"')
+    redrive = task("aws-sdk:sfn:redriveExecution", {"ExecutionArn.$": "$.detail.executionArn"})
+    server.create(redrive, "mend")
+    execution = server.begin(server.create(FAILS))
+
+    def settles_at(redrives):
+        def ending():
+            described = server.sfn.describe_execution(executionArn=execution)
+            return described["status"], described["redriveCount"]
+
+        eventually(lambda: ending() == ("FAILED", redrives))
+        time.sleep(1)
+        assert ending() == ("FAILED", redrives)
+
+    settles_at(1)
+    # It is told again of a failure that follows someone else's redrive.
+    server.sfn.redrive_execution(executionArn=execution)
+    settles_at(3)
+    assert len(executions(server, "mend")) == 2

@@ -25,7 +25,7 @@ pub(crate) fn causes_in(event: &Value) -> impl Iterator<Item = String> {
 }
 
 /// The notified machines that led to an event: those of its execution and of the executions above
-/// that, and those that led to the event which started the topmost.
+/// that, those that redrove any of them, and those that led to the event which started the topmost.
 pub(crate) async fn causes(
     engine: &Engine,
     receivers: &Receivers,
@@ -41,6 +41,9 @@ pub(crate) async fn causes(
         if let Some(input) = execution.input.filter(|_| receivers.has_machine(machine)) {
             machines.extend(causes_in(input.value()));
         }
+        if summary.redrive_count > 0 {
+            machines.extend(redriver(engine, &summary.arn, event).await?);
+        }
         let above = match summary.map_run_arn {
             Some(run) => unless_gone(engine.map_run(&run).await)?.map(|run| run.execution_arn),
             None => summary.parent_arn,
@@ -51,4 +54,13 @@ pub(crate) async fn causes(
     }
     machines.retain(|machine| receivers.has_machine(machine));
     Ok(machines)
+}
+
+/// The machine that made an execution's last redrive before an event, if a workflow made it.
+async fn redriver(engine: &Engine, arn: &str, event: &Value) -> Result<Option<String>> {
+    let ended = event["detail"]["stopDate"].as_i64().unwrap_or(i64::MAX);
+    let (entries, _) = unless_gone(engine.audit_of(arn).await)?.unwrap_or_default();
+    let last = entries.iter().rfind(|it| it.action == "RedriveExecution" && it.at.0 <= ended);
+    let workflow = last.and_then(|entry| entry.who.strip_prefix("workflow:"));
+    Ok(workflow.map(|name| machine_name(name).to_owned()))
 }
