@@ -11,7 +11,7 @@ import pytest
 from botocore.exceptions import BotoCoreError
 from conftest import ROLE, eventually
 from postgres import Postgres
-from teams import CONFIG, PREFIX, bearer, client, deeds, secret, trail
+from teams import CONFIG, PREFIX, bearer, calling, client, deeds, secret, trail
 from test_api import PASS, WAIT, one_state, refusal
 
 
@@ -111,6 +111,17 @@ def test_each_change_makes_one_entry_and_nothing_else_does(server):
         page = server.http(query, headers=bearer(server, "orders-admin"))[1]
         paged, cursor = paged + page["entries"], page["next"]
     assert paged[::-1] == trail(server)[: len(own)]
+
+
+def test_a_tested_state_is_recorded_with_who_tested_it_if_its_call_is_real(server):
+    victim = server.begin(server.create(WAIT))
+    stop = json.dumps(calling("aws-sdk:sfn:stopExecution", ExecutionArn=victim)["States"]["A"])
+    sfn = client(server, "admin")
+    sfn.test_state(definition=stop, mock={"result": "{}", "fieldValidationMode": "NONE"})
+    assert trail(server, "who=key:admin") == []
+    assert sfn.test_state(definition=stop, roleArn=ROLE)["status"] == "SUCCEEDED"
+    [entry] = trail(server, "who=key:admin")
+    assert entry["action"] == "TestState" and entry["detail"].endswith("sfn:stopExecution")
 
 
 def test_a_refusal_names_its_subject_however_the_request_does(server):

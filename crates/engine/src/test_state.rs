@@ -56,6 +56,8 @@ impl StateTester {
             Tested::Done(response) => return Ok(response),
             Tested::Call(call) => call,
         };
+        // The call is a real one, and leaves no history that would tell of it.
+        engine.record(&format!("state {}", call.call.state), &call.call.resource.arn).await?;
         let (is_traced, mut trace) = (call.is_traced, Map::new());
         let reply = self.call(engine, request, call, &mut trace).await;
         let Tested::Done(mut response) = run(Some(reply))? else {
