@@ -47,10 +47,7 @@ impl Engine {
             all.workers.extend(found.workers);
             all.workers.sort_by(|a, b| (&a.name, a.joined).cmp(&(&b.name, b.joined)));
         }
-        // Functions belong to no machine, so a caller limited to some sees only those named for it.
-        let scope = self.scope();
-        let sees_any = scope.has_every_machine() || !scope.functions.is_every_name();
-        by_name.retain(|name, _| sees_any && scope.has_function(name));
+        by_name.retain(|name, _| self.scope().sees_function(name));
         let count_waiting = self.shared().read(move |db| {
             for queue in db.queues(&[names::SLOTS, names::FUNCTION].concat())? {
                 if let Some(load) = names::function_of(&queue).and_then(|it| by_name.get_mut(it)) {

@@ -111,6 +111,11 @@ impl AccessScope {
         self.functions.matches(name)
     }
 
+    /// Functions belong to no machine, so a caller limited to some sees only those named for it.
+    pub fn sees_function(&self, name: &str) -> bool {
+        (self.has_every_machine() || !self.functions.is_every_name()) && self.has_function(name)
+    }
+
     /// Whether the machine or activity that an ARN belongs to is its own, to list and to change. An
     /// activity goes by the patterns for machines unless it has its own, so that a team that is
     /// limited to its machines cannot delete another's activities.
