@@ -219,6 +219,17 @@ def test_a_stop_a_timeout_and_a_failed_sibling_cancel_the_job(site):
     assert site.jobs()["jobs"] == []
 
 
+@on_this_machine
+def test_a_stop_kills_a_program_that_outlasts_its_wrapper(site):
+    (site.folder / "stubborn.sh").write_text(f"trap '' TERM{WAITS}")
+    execution = site.begin(submit("sh stubborn.sh stubborn; echo done"))
+    pid = site.pid("stubborn")
+    site.server.sfn.stop_execution(executionArn=execution)
+    site.job_when(execution, "CANCELLED")
+    site.server.kill()
+    eventually(lambda: not is_alive(pid), PATIENCE)
+
+
 @everywhere
 def test_jobs_are_found_again_after_a_kill_even_if_no_task_waits(site):
     awaited = site.begin(submit(WAITS, "awaited"))

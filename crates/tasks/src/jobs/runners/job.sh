@@ -23,14 +23,18 @@ if [ "$dandori_first" != - ]; then
     export AWS_BATCH_JOB_ARRAY_INDEX=$((dandori_first + dandori_position))
     AWS_BATCH_JOB_ID=$AWS_BATCH_JOB_ID:$AWS_BATCH_JOB_ARRAY_INDEX
 fi
+
+dandori_kill_after_grace() {
+    command -p sleep 30
+    kill -s KILL -- -$$
+}
 if [ "$dandori_seconds" != - ]; then
     (
         command -p sleep "$dandori_seconds" || exit
         trap '' TERM
         : >"$dandori_at.late"
         kill -s TERM -- -$$
-        command -p sleep 30
-        kill -s KILL -- -$$
+        dandori_kill_after_grace
     ) 8<&- 9>&- &
 fi
 
@@ -42,5 +46,11 @@ echo "$dandori_status $dandori_end" >"$dandori_at.ended"
 
 # A command that was told to stop has not finished its work, however politely it left.
 [ "$dandori_status $dandori_end" != "0 interrupted" ] || dandori_status=143
+trap '' TERM
 kill -s TERM -- -$$ 2>/dev/null
+
+# A wrapper such as `sh train.sh` ends at the signal, while the program under it may ignore it.
+if [ "$dandori_end" = interrupted ]; then
+    (exec 8<&- 9>&- && dandori_kill_after_grace) &
+fi
 exit "$dandori_status"
