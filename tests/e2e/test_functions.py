@@ -155,6 +155,14 @@ def test_other_kinds_of_function(server):
         assert output(server.execute(calling("silent"))) is None
 
 
+def test_a_node_handler_may_import_process_and_finds_its_input_empty(serve, tmp_path):
+    handler = "export const handler = () => process.stdin.toArray()"
+    (tmp_path / "index.mjs").write_text(f'import process from "node:process"; {handler}')
+    server = serve(config='functions.f = { runtime = "node", handler = "index.handler" }')
+    for _ in range(2):
+        assert output(server.execute(calling("f"))) == []
+
+
 def test_a_process_that_ends_after_its_result_does_not_take_the_next_call_with_it(serve, tmp_path):
     # It lingers, so that the next call is in its socket by the time that it ends.
     linger = "const end = Date.now() + 100; while (Date.now() < end); process.exit()"

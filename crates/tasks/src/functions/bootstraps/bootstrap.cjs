@@ -5,6 +5,7 @@ const fs = require("node:fs");
 const { builtinModules, createRequire } = require("node:module");
 const net = require("node:net");
 const path = require("node:path");
+const { Readable } = require("node:stream");
 const { pathToFileURL } = require("node:url");
 
 /** @typedef {(error?: unknown, result?: unknown) => void} Callback */
@@ -73,6 +74,8 @@ const readBuffer = Buffer.allocUnsafe(65536);
 const socketOptions = { fd: 0, onread: { buffer: readBuffer, callback: receive } };
 const socket = new net.Socket(socketOptions);
 socket.on("close", () => process.exit(1)).on("error", () => {});
+// Node would fail to open the socket a second time, which `import "node:process"` is enough to try.
+Object.defineProperty(process, "stdin", { value: Readable.from([]) });
 
 /**
  * Returns a promise if the frame is too long for the socket to take at once.
