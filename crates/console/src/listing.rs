@@ -5,10 +5,11 @@ use dandori_interpreter::Timestamp;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
+use crate::glyph::Glyph;
 use crate::link::{self, Address};
 use crate::page::{Page, Section, Viewer};
 use crate::parts::{self, Tone};
-use crate::{controls, format, recovery};
+use crate::{controls, format};
 
 /// The fields of a [`Filter`].
 pub(crate) const FILTERS: [&str; 9] =
@@ -155,7 +156,7 @@ pub(crate) fn around(viewer: Viewer, here: &Address, listing: &Listing, table: M
         (filters(here))
         section #listing .card {
             @if !listing.items.is_empty() {
-                (recovery::offers(viewer, here, &listing.items))
+                (offers(viewer, here, &listing.items))
                 (table)
             } @else if older.is_some() {
                 (parts::empty("No match so far", html! { p { "The search paused after a few seconds, and older executions remain." } }))
@@ -241,5 +242,36 @@ impl Viewer {
     /// The milliseconds from `start` to `end`, or to now.
     pub(crate) fn elapsed(&self, start: Timestamp, end: Option<Timestamp>) -> i64 {
         (end.map_or(self.now.timestamp_millis(), |end| end.0) - start.0).max(0)
+    }
+}
+
+/// Above a list: the ways to act on all that passes its filter, not only on the page that is shown.
+fn offers(viewer: Viewer, here: &Address, shown: &[ExecutionSummary]) -> Markup {
+    // A workflow's page and a Map Run's name their owner in their own way.
+    let filter = match (here.path, here.get("arn")) {
+        (link::WORKFLOW, Some(arn)) => here.carry(here.path, &FILTERS).with("machine", arn),
+        (link::MAP_RUN, Some(arn)) => here.carry(here.path, &FILTERS).with("map_run", arn),
+        _ => here.clone(),
+    };
+    let to = |path| Address { path, ..filter.without(&["cursor"]) }.href();
+    let is_redrivable = |execution: &ExecutionSummary| {
+        let is_meant = match execution.status {
+            Status::Aborted => here.get("status").is_some(),
+            status => Status::UNSUCCESSFUL.contains(&status),
+        };
+        is_meant && !execution.express && execution.map_run_arn.is_none()
+    };
+    let can_stop = viewer.can_write && shown.iter().any(|it| it.status == Status::Running);
+    let can_redrive = viewer.can_write && shown.iter().any(is_redrivable);
+    html! {
+        @if can_stop || can_redrive {
+            header #offers {
+                span.soft { "For all that match, on every page" }
+                .row {
+                    @if can_stop { a.button href=(to(link::STOP_ALL)) { (Glyph::Stop) "Stop all…" } }
+                    @if can_redrive { a.button href=(to(link::REDRIVE_ALL)) { (Glyph::Again) "Redrive all…" } }
+                }
+            }
+        }
     }
 }

@@ -1,13 +1,13 @@
 //! A bad day: failures in groups, and the controls that stop or redrive many executions at once.
 
-use dandori_engine::{ExecutionSummary, FailureGroup, MapRunDetail, Status, Tally};
+use dandori_engine::{FailureGroup, MapRunDetail, Tally};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use crate::format;
 use crate::glyph::Glyph;
 use crate::link::{self, Address};
-use crate::listing::{self, FILTERS, last_part};
+use crate::listing::{self, last_part};
 use crate::page::{Page, Section, Viewer};
 use crate::parts::{self, Tone, figure};
 
@@ -64,37 +64,6 @@ fn members<'a>(here: &Address<'a>, group: &FailureGroup) -> Address<'a> {
         .with("error", &group.error);
     let is_scoped = ["machine", "parent", "map_run"].iter().any(|name| here.get(name).is_some());
     if is_scoped { list } else { list.with("machine", &group.machine) }
-}
-
-/// Above a list: the ways to act on all that passes its filter, not only on the page that is shown.
-pub(crate) fn offers(viewer: Viewer, here: &Address, shown: &[ExecutionSummary]) -> Markup {
-    // A workflow's page and a Map Run's name their owner in their own way.
-    let filter = match (here.path, here.get("arn")) {
-        (link::WORKFLOW, Some(arn)) => here.carry(here.path, &FILTERS).with("machine", arn),
-        (link::MAP_RUN, Some(arn)) => here.carry(here.path, &FILTERS).with("map_run", arn),
-        _ => here.clone(),
-    };
-    let to = |path| Address { path, ..filter.without(&["cursor"]) }.href();
-    let is_redrivable = |execution: &ExecutionSummary| {
-        let is_meant = match execution.status {
-            Status::Aborted => here.get("status").is_some(),
-            status => Status::UNSUCCESSFUL.contains(&status),
-        };
-        is_meant && !execution.express && execution.map_run_arn.is_none()
-    };
-    let can_stop = viewer.can_write && shown.iter().any(|it| it.status == Status::Running);
-    let can_redrive = viewer.can_write && shown.iter().any(is_redrivable);
-    html! {
-        @if can_stop || can_redrive {
-            header #offers {
-                span.soft { "For all that match, on every page" }
-                .row {
-                    @if can_stop { a.button href=(to(link::STOP_ALL)) { (Glyph::Stop) "Stop all…" } }
-                    @if can_redrive { a.button href=(to(link::REDRIVE_ALL)) { (Glyph::Again) "Redrive all…" } }
-                }
-            }
-        }
-    }
 }
 
 /// A stop or a redrive of all that passes a filter.

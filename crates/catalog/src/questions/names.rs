@@ -13,7 +13,7 @@ use super::ErrorKind::{Invalid, NotFound};
 use super::spelling::{closest, tails};
 use super::view::{Moment, Target, View, as_folder, glob, goes_by, is_glob, outermost, split_url};
 use super::{Error, Result};
-use crate::storage::Folder;
+use crate::storage::{Folder, name_of};
 
 /// How many other names an error offers.
 const MAX_OFFERS: usize = 5;
@@ -295,10 +295,6 @@ pub fn qualified_name(source: &str, dataset: &str) -> String {
 pub fn split_qualified_name(written: &str) -> Option<(String, &str)> {
     let (source, dataset) = split_url(written);
     Some((source?.replace("%2F", "/").replace("%25", "%"), dataset))
-}
-
-fn name_of(path: &str) -> &str {
-    path.strip_suffix('/').unwrap_or(path)
 }
 
 /// `a` and `a/b`, for `a/b/c`.

@@ -9,11 +9,8 @@ use dandori_inventory::{Format, Location, Report};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::datasets::TableFile;
-use super::history::Segment;
-use super::index::IndexPart;
-use super::sweep::Retired;
-use super::{Catalog, Class, Error, Pin, Result, Role, SNAPSHOTS};
+use super::files::{IndexPart, Retired, Segment, TableFile};
+use super::{Catalog, Class, Error, Result, SNAPSHOTS};
 
 /// The version of the catalog's JSON files, and of the `detail` columns that they describe.
 /// Format 2 only added fields, so the same types read format 1.
@@ -218,4 +215,29 @@ pub(super) fn read_record<T: DeserializeOwned>(location: &Location) -> Result<T>
         )));
     }
     serde_json::from_str(record.get()).map_err(|error| unusable(error.to_string()))
+}
+
+/// The current objects of one folder in one snapshot, kept until the pin is removed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    /// What users call it.
+    pub name: String,
+    /// The folder.
+    pub prefix: String,
+    /// Whether it has the objects' version ids.
+    pub has_version_ids: bool,
+    /// What its list of objects takes in the catalog.
+    pub stored_bytes: u64,
+    /// The source as it was, with one snapshot that holds only the pinned objects.
+    pub source: Source,
+}
+
+/// Whether a source's data counts in the catalog's totals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It counts.
+    Original,
+    /// It repeats another source, so questions cover it only when they name it.
+    Copy,
 }

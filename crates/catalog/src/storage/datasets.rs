@@ -14,9 +14,9 @@ use dandori_inventory::{KeyRange, Location, State};
 use globset::{GlobBuilder, GlobSet};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::files::TableFile;
 use super::index::{DETAIL, encode_parquet, read_folders};
 use super::rollup::Chunk;
 use super::summary::{Summary, depth_of, signed};
@@ -31,17 +31,6 @@ pub struct Dataset {
     pub name: String,
     /// Its folder.
     pub folder: Folder,
-}
-
-/// A file of a snapshot's datasets. The Delta table gets a copy under the same name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct TableFile {
-    pub name: String,
-    pub size: u64,
-    pub rows: u64,
-    /// False in format 1, where the Delta table had the only copy.
-    #[serde(default)]
-    pub is_own: bool,
 }
 
 /// Globs over folders' paths, in which `*` stays within one name.
@@ -82,7 +71,8 @@ impl Patterns {
     }
 }
 
-fn name_of(path: &str) -> &str {
+/// The name that a folder has as a dataset.
+pub(crate) fn name_of(path: &str) -> &str {
     path.strip_suffix('/').unwrap_or(path)
 }
 

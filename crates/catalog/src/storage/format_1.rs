@@ -16,8 +16,9 @@ use parquet::file::properties::WriterProperties;
 use serde_json::Value;
 
 use super::contents::{read_record, write_record};
-use super::datasets::{PREFIX, TableFile};
+use super::datasets::PREFIX;
 use super::delta::Log;
+use super::files::TableFile;
 use super::index::encode_parquet;
 use super::{Catalog, Contents, Error, Result, Snapshot};
 

@@ -15,6 +15,7 @@ use parquet::file::properties::WriterProperties;
 use serde::{Deserialize, Serialize};
 
 use super::datasets::PREFIX;
+use super::files::Segment;
 use super::index::{DETAIL, encode_parquet, read_details};
 use super::sweep::new_id;
 use super::{Catalog, Error, Folder, HISTORY, Result, Snapshot, Source};
@@ -53,16 +54,6 @@ pub struct Series {
     pub prefix: String,
     /// Each snapshot's place among those that were asked about, and the figures in it.
     pub points: Vec<(usize, Figures)>,
-}
-
-/// A file with the datasets of several snapshots.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Segment {
-    pub name: String,
-    size: u64,
-    points: u64,
-    /// Their ids. A row is a run of (place in this list, [`Figures`]) in Postcard.
-    snapshots: Vec<String>,
 }
 
 /// A file to read for some of the snapshots that were asked about.

@@ -10,8 +10,8 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Schema, SchemaRef};
 use dandori_inventory::{Batch, Columns, Format, ListWriter, Report};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
+use super::contents::Pin;
 use super::{Catalog, Contents, Error, Observer, Result, Selected, Snapshot, Source, sweep};
 
 /// What a pin keeps of each object, as far as the report has it.
@@ -24,21 +24,6 @@ const COLUMNS: [&str; 7] = [
     "storage_class",
     "intelligent_tiering_access_tier",
 ];
-
-/// The current objects of one folder in one snapshot, kept until the pin is removed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pin {
-    /// What users call it.
-    pub name: String,
-    /// The folder.
-    pub prefix: String,
-    /// Whether it has the objects' version ids.
-    pub has_version_ids: bool,
-    /// What its list of objects takes in the catalog.
-    pub stored_bytes: u64,
-    /// The source as it was, with one snapshot that holds only the pinned objects.
-    pub source: Source,
-}
 
 impl Contents {
     /// The pin of exactly this name.

@@ -2,19 +2,8 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
+use super::contents::Role;
 use super::{Catalog, Contents, Dataset, Error, Result, Source, SourceKind};
-
-/// Whether a source's data counts in the catalog's totals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// It counts.
-    Original,
-    /// It repeats another source, so questions cover it only when they name it.
-    Copy,
-}
 
 impl Contents {
     /// The role that `source` was given. Without one, a folder on disk is a copy if any source is a bucket.

@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
-use serde::{Deserialize, Serialize};
 
+use super::files::Retired;
 use super::{Catalog, Contents, Error, HISTORY, Result, SNAPSHOTS, TOTALS};
 
 /// How long a question may go on reading files after a commit has dropped them.
@@ -18,14 +18,6 @@ const ID_TIME: &str = "%Y%m%dT%H%M%SZ";
 const ABANDONED_AFTER: TimeDelta = TimeDelta::days(14);
 /// Allows for clocks that disagree.
 const MARGIN: TimeDelta = TimeDelta::days(1);
-
-/// A file that the catalog has dropped, or a folder if it ends in a slash.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Retired {
-    /// Below the catalog's root.
-    path: String,
-    since: DateTime<Utc>,
-}
 
 pub(super) fn new_id() -> String {
     format!("{}-{:016x}", Utc::now().format(ID_TIME), rand::random::<u64>())

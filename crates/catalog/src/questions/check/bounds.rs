@@ -2,14 +2,13 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
+use super::expected::Bounds;
 use super::scope::Scope;
 use super::{Dated, Evidence, Finding, Rule, Severity, Unit, finding_id};
 use crate::questions::measure::Measure;
 use crate::questions::view::{Moment, View, require};
-use crate::questions::{Result, Size, When, counted, readable_age, readable_size};
+use crate::questions::{Result, When, readable_age};
 
 /// A daily report can take two days to arrive.
 const DEFAULT_MAX_AGE: TimeDelta = TimeDelta::days(3);
@@ -17,50 +16,6 @@ const DEFAULT_MAX_AGE: TimeDelta = TimeDelta::days(3);
 const INTERVALS: usize = 7;
 /// How many snapshots are searched for the first that broke a bound.
 const LOOK_BACK: usize = 90;
-
-/// What a dataset's totals must stay within.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Bounds {
-    pub min_objects: Option<u64>,
-    pub max_objects: Option<u64>,
-    pub min_size: Option<Size>,
-    pub max_size: Option<Size>,
-}
-
-impl Bounds {
-    /// Each of these, or else that of `other`.
-    pub(super) fn or(self, other: Self) -> Self {
-        Self {
-            min_objects: self.min_objects.or(other.min_objects),
-            max_objects: self.max_objects.or(other.max_objects),
-            min_size: self.min_size.or(other.min_size),
-            max_size: self.max_size.or(other.max_size),
-        }
-    }
-
-    pub(super) fn needs_sizes(self) -> bool {
-        self.min_size.or(self.max_size).is_some()
-    }
-
-    /// How the objects or the bytes are out of bounds, if they are.
-    fn broken(self, measure: Measure, unit: Unit) -> Option<Evidence> {
-        let (value, min, max, show): (_, _, _, fn(u64) -> String) = match unit {
-            Unit::Bytes => (
-                measure.bytes?,
-                self.min_size.map(|it| it.0),
-                self.max_size.map(|it| it.0),
-                readable_size,
-            ),
-            _ => (measure.objects, self.min_objects, self.max_objects, |count| {
-                counted(count, "object")
-            }),
-        };
-        let below = min.filter(|min| value < *min).map(|min| ("least", min));
-        let (word, bound) = below.or(max.filter(|max| value > *max).map(|max| ("most", max)))?;
-        let message = format!("has {}; expected at {word} {}", show(value), show(bound));
-        Some(Evidence::shortfall(unit, bound, value, message))
-    }
-}
 
 /// The bounds that do not hold. Those that were `asked` for come before a dataset's own.
 pub(super) fn unmet(view: &View, scope: &Scope, asked: Bounds) -> Result<Vec<Dated>> {

@@ -5,7 +5,6 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::review::{Case, Standing};
 use crate::storage::checks::digest;
 
 /// A reason to flag something.
@@ -124,29 +123,6 @@ pub struct Acceptance {
 }
 
 impl Finding {
-    pub(super) fn of(case: &Case, source: &str) -> Self {
-        let mut evidence = case.evidence.clone();
-        if matches!(case.standing, Standing::Waiting(_)) {
-            evidence.message.push_str(" (it may still be arriving)");
-        }
-        Self {
-            id: case.id.clone(),
-            rule: case.rule,
-            severity: if case.standing == Standing::Problem {
-                Severity::Problem
-            } else {
-                Severity::Note
-            },
-            source: source.to_owned(),
-            dataset: None,
-            owner: None,
-            prefix: case.prefix.clone(),
-            first_seen: case.first_seen,
-            evidence,
-            accepted: None,
-        }
-    }
-
     /// Whether it fails the check.
     pub fn is_open_problem(&self) -> bool {
         self.severity == Severity::Problem && self.accepted.is_none()

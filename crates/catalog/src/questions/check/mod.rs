@@ -5,6 +5,7 @@
 
 pub mod accept;
 mod bounds;
+mod expected;
 mod finding;
 mod review;
 mod reviews;
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use self::accept::Acceptances;
-use self::bounds::Bounds;
+use self::expected::Bounds;
 pub use self::finding::{Acceptance, Evidence, Finding, Rule, Severity, Unit};
 use self::finding::{finding_id, listed};
 pub(super) use self::reviews::Reviews;

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::review::{Case, Plan, lineage};
+use super::expected::DatasetSettings;
+use super::review::{Case, Plan, Standing, lineage};
 use super::reviews::{self, Review};
-use super::settings::{AllSettings, DatasetSettings};
-use super::{Dated, Finding, Rule};
+use super::settings::AllSettings;
+use super::{Dated, Finding, Rule, Severity};
 use crate::questions::view::{Moment, Target, View, as_folder, split_url};
 use crate::questions::{ErrorKind, Result};
 use crate::storage::Folder;
@@ -131,7 +132,7 @@ impl<'m> Scope<'m> {
             cases.extend(own.filter(|case| !is_said(case)));
         }
         let dated = |case: Case| Dated {
-            finding: Finding::of(&case, &self.moment.source.name),
+            finding: finding_of(&case, &self.moment.source.name),
             raised: case.raised,
             worsened: case.worsened,
         };
@@ -157,5 +158,28 @@ impl<'m> Target<'m> {
     pub(super) fn vanished(moment: Moment<'m>, path: &str) -> Self {
         let name = path.strip_suffix('/').unwrap_or(path).to_owned();
         Self { moment, name, folder: Folder { path: path.to_owned(), ..Folder::default() } }
+    }
+}
+
+fn finding_of(case: &Case, source: &str) -> Finding {
+    let mut evidence = case.evidence.clone();
+    if matches!(case.standing, Standing::Waiting(_)) {
+        evidence.message.push_str(" (it may still be arriving)");
+    }
+    Finding {
+        id: case.id.clone(),
+        rule: case.rule,
+        severity: if case.standing == Standing::Problem {
+            Severity::Problem
+        } else {
+            Severity::Note
+        },
+        source: source.to_owned(),
+        dataset: None,
+        owner: None,
+        prefix: case.prefix.clone(),
+        first_seen: case.first_seen,
+        evidence,
+        accepted: None,
     }
 }

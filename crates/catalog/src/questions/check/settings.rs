@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use super::bounds::Bounds;
+pub use super::expected::{Bounds, DatasetSettings};
 use super::review::Plan;
 use crate::questions::ErrorKind::{Invalid, NotFound};
 use crate::questions::view::{Moment, Target, View, as_folder, require};
@@ -17,22 +17,6 @@ use crate::storage;
 const DOCUMENT: &str = "datasets";
 /// The catalog's head holds all settings, and every question reads it.
 const MAX_BYTES: usize = 8 << 10;
-
-/// One dataset's settings.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
-pub struct DatasetSettings {
-    pub owner: Option<String>,
-    pub description: Option<String>,
-    /// Globs of the keys that `check` leaves out.
-    pub ignore: Vec<String>,
-    /// Globs of what its units must have.
-    pub require: Vec<String>,
-    #[serde(flatten)]
-    pub bounds: Bounds,
-    /// The snapshot that it must stay like.
-    pub frozen: Option<DateTime<Utc>>,
-}
 
 /// By source, then by prefix.
 #[derive(Default, Serialize, Deserialize)]

@@ -14,7 +14,8 @@ use uuid::Uuid;
 
 pub(super) use self::log::Log;
 use super::contents::{read_record, write_record};
-use super::datasets::{TableFile, delta_schema};
+use super::datasets::delta_schema;
+use super::files::TableFile;
 use super::index::DETAIL;
 use super::sweep::began;
 use super::{Catalog, Error, Result};

@@ -10,10 +10,10 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch};
 use dandori_inventory::{KeyRange, Location, ParquetFile};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 pub use self::outline::Outline;
 pub(super) use self::write::{encode_parquet, write_part};
+use super::files::IndexPart;
 use super::summary::{Summary, depth_of};
 use super::{Catalog, Class, Error, Folder, Result, Snapshot};
 
@@ -25,20 +25,6 @@ const LISTING: &str = "listing";
 
 /// Folders that are read as they are asked for.
 pub type Folders = Box<dyn Iterator<Item = Result<Folder>> + Send>;
-
-/// One file of an index.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct IndexPart {
-    /// Relative to the snapshot's folder.
-    pub name: String,
-    pub size: u64,
-    pub depth: u32,
-    pub first: String,
-    pub last: String,
-    /// Whether it has the column [`LISTING`].
-    #[serde(default)]
-    pub listed: bool,
-}
 
 /// The folders of one snapshot: every prefix of a key that is empty or ends in a slash.
 #[derive(Clone, Debug)]

@@ -8,7 +8,8 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Encoding;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 
-use super::{DETAIL, IndexPart, LISTING, PATH};
+use super::{DETAIL, LISTING, PATH};
+use crate::storage::files::IndexPart;
 use crate::storage::rollup::Chunk;
 use crate::storage::{Error, Result};
 

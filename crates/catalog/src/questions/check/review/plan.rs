@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::departure::{Departure, Weight};
 use super::tree::{Node, Tree, lineage};
-use crate::questions::check::settings::DatasetSettings;
+use crate::questions::check::expected::DatasetSettings;
 use crate::questions::check::{Evidence, Rule, Unit, listed};
 use crate::questions::view::{glob, is_glob};
 use crate::questions::{ErrorKind, Result};
