@@ -171,3 +171,8 @@ pub(crate) fn syntax_error(text: &str, error: &serde_json::Error) -> (String, us
     let code = u32::from(found);
     (format!("Unexpected character ('{found}' (code {code})): {expectation}"), error.column() + 1)
 }
+
+/// A value where text is wanted: a string as it is, and anything else as JSON.
+pub fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

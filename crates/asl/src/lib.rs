@@ -54,7 +54,7 @@ pub use data::{Data, Document};
 pub use diagnostic::{Code, Diagnostic, Severity};
 pub use edition::Edition;
 pub use error::EvalError;
-pub use json::{MAX_DEPTH, closest, describe_json_error, equal as json_equal};
+pub use json::{MAX_DEPTH, as_text, closest, describe_json_error, equal as json_equal};
 pub use jsonata::sandbox;
 pub use model::*;
 pub use path::Path;

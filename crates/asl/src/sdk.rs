@@ -78,6 +78,18 @@ pub fn only_reads(action: &str) -> bool {
     VERBS.iter().any(starts_with) && !action.eq_ignore_ascii_case("getActivityTask")
 }
 
+/// Removes null fields at any depth, since AWS leaves out what it does not have.
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -126,3 +126,11 @@ impl From<tokio::task::JoinError> for Error {
 pub(crate) fn internal_failure() -> Failure {
     Failure::new("States.Runtime", "Dandori met an internal error; its log has the details.")
 }
+
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::refused(Code::ValidationException, message)
+}
+
+pub(crate) fn no_resource(arn: &str) -> Error {
+    Error::refused(Code::ResourceNotFound, format!("Resource not found: '{arn}'"))
+}

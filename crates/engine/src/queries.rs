@@ -6,10 +6,11 @@ use dandori_asl::{Pattern, ResourceKind};
 use dandori_interpreter::{Attempt, MapPlan};
 use dandori_store::{MapRunRow, Session, Stage};
 
+use crate::error::no_resource;
 use crate::stored::{Entry, Log, Outgoing, Progress, attempt_key, record};
 use crate::{
-    Code, Counts, Engine, Error, ExecutionDetail, History, HistoryQuery, MapRunDetail, OpenTask,
-    Options, Result, Status, TaskLog, history,
+    Counts, Engine, ExecutionDetail, History, HistoryQuery, MapRunDetail, OpenTask, Options,
+    Result, Status, TaskLog, history,
 };
 
 /// A page of a history ends with the event that takes its payloads past this.
@@ -117,7 +118,7 @@ impl Engine {
     pub async fn map_run(&self, arn: &str) -> Result<MapRunDetail> {
         self.look_up(arn, |db, arn, options| {
             let run = find_map_run(db, arn)?;
-            let parent = db.execution(run.execution)?.ok_or_else(|| no_map_run(arn))?;
+            let parent = db.execution(run.execution)?.ok_or_else(|| no_resource(arn))?;
             describe_map_run(db, run, &Entry::skim(parent, options))
         })
         .await
@@ -135,12 +136,8 @@ impl Engine {
     }
 }
 
-pub(crate) fn no_map_run(arn: &str) -> Error {
-    Error::refused(Code::ResourceNotFound, format!("Resource not found: '{arn}'"))
-}
-
 pub(crate) fn find_map_run(db: &mut Session, arn: &str) -> Result<MapRunRow> {
-    db.map_run_named(arn)?.ok_or_else(|| no_map_run(arn))
+    db.map_run_named(arn)?.ok_or_else(|| no_resource(arn))
 }
 
 pub(crate) fn describe_map_run(

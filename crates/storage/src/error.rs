@@ -99,7 +99,7 @@ pub(crate) fn is_absent(error: &io::Error) -> bool {
 }
 
 /// An error and its causes on one line. HTTP and credential errors say little without them.
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+pub fn with_causes(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -38,7 +38,7 @@ pub use arrivals::Arrivals;
 pub use backend::{Entry, Listed, Query};
 pub use checksum::Checksum;
 pub use download::{Download, Opening, Stream};
-pub use error::{Error, Result};
+pub use error::{Error, Result, with_causes};
 pub use folder::{DRAFT_PREFIX, Folder, Node, NodeKind, OpenFile, RECORDS_FOLDER};
 pub use location::{Location, Version};
 pub use ranged::RangedFile;

@@ -35,7 +35,6 @@ pub mod triggers;
 
 use dandori_asl::Failure;
 use dandori_catalog::questions;
-use serde_json::Value;
 
 pub use self::live::Live;
 pub use self::mask::Mask;
@@ -52,11 +51,6 @@ fn bounded_failure(error: &str, cause: &str) -> Failure {
 
 fn reader_failure(cause: impl ToString) -> Failure {
     Failure::new("States.ItemReaderFailed", cause.to_string())
-}
-
-/// A value where text is wanted: a string as it is, and anything else as JSON.
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Runs a step of the item reader where blocking is allowed.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use dandori_asl::source::placeholder::{self, as_text};
+use dandori_asl::as_text;
+use dandori_asl::source::placeholder;
 use serde_json::Value;
 
 use super::Collector;

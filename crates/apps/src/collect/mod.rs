@@ -7,8 +7,8 @@ mod routes;
 
 use std::path::PathBuf;
 
+use dandori_asl::as_text;
 use dandori_asl::source::Unset;
-use dandori_asl::source::placeholder::as_text;
 use serde_json::Value;
 
 pub(crate) use self::machines::{lone_definition, lone_machine};

@@ -1,6 +1,6 @@
 //! Tables, queues, topics, buckets and buses, in the terms of their services' APIs.
 
-use dandori_asl::source::placeholder::as_text;
+use dandori_asl::as_text;
 use serde_json::{Map, Value, json};
 
 use super::Collector;

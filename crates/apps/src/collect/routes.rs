@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dandori_asl::source::placeholder::as_text;
+use dandori_asl::as_text;
 use serde_json::{Value, json};
 
 use super::Collector;

@@ -1,8 +1,7 @@
 //! What transforms do to a template before it is evaluated: `Fn::ForEach`, `AWS::Include`, and
 //! SAM's `Globals`.
 
-use dandori_asl::Code;
-use dandori_asl::source::placeholder::as_text;
+use dandori_asl::{Code, as_text};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 

@@ -3,8 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
+use dandori_asl::as_text;
 use dandori_asl::source::Lack;
-use dandori_asl::source::placeholder::{self, as_text};
+use dandori_asl::source::placeholder;
 use serde_json::Value;
 
 use super::{Resource, Stack, is_known};

@@ -11,9 +11,9 @@ mod resource;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use dandori_asl::Code;
-use dandori_asl::source::placeholder::{self, as_text};
+use dandori_asl::source::placeholder;
 use dandori_asl::source::{Document, Lack};
+use dandori_asl::{Code, as_text};
 use indexmap::IndexMap;
 use serde_json::Value;
 

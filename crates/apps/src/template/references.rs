@@ -1,7 +1,8 @@
 //! What `Ref`, `Fn::GetAtt` and `Fn::ImportValue` give, and the names that resources have here.
 
+use dandori_asl::as_text;
 use dandori_asl::source::Lack;
-use dandori_asl::source::placeholder::{self, as_text};
+use dandori_asl::source::placeholder;
 use serde_json::Value;
 
 use super::{Kind, Resource, Scope, known_text, members};

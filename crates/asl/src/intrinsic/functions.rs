@@ -162,7 +162,7 @@ fn decode(arguments: &[&Value], edition: Edition) -> Option<Value> {
 
 fn hash(arguments: &[&Value]) -> Option<Value> {
     let [data, Value::String(algorithm)] = arguments else { return None };
-    let text = data.as_str().map_or_else(|| data.to_string(), str::to_owned);
+    let text = json::as_text(data);
     json::hash(short(&text)?, algorithm).map(Value::from)
 }
 

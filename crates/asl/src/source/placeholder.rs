@@ -51,11 +51,6 @@ pub fn fill(text: &str, mut value: impl FnMut(&str, Range<usize>) -> Option<Stri
     filled + &text[done..]
 }
 
-/// A value where text is wanted: a string as it is, and anything else as JSON.
-pub fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 /// The value of the field `key`, given as text: JSON, if the field takes no text.
 pub fn typed(key: &str, text: String) -> Value {
     let fits = |value: &Value| {

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::placeholder::{self, MAX_GROWTH_BYTES, as_text, fill};
+use super::placeholder::{self, MAX_GROWTH_BYTES, fill};
 use super::{Lack, Options, Unset};
+use crate::json::as_text;
 use crate::place::Place;
 use crate::{Code, Diagnostic};
 

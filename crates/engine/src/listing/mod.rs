@@ -9,10 +9,11 @@ use dandori_interpreter::Timestamp;
 use dandori_store::{ExecutionId, ExecutionRow, Filter, Group, Kind, Listing, Session, Time};
 
 pub(crate) use self::old_failures::label_old_failures;
+use crate::error::invalid;
 use crate::queries::find_map_run;
 use crate::registry::{MachineArn, Qualifier};
 use crate::stored::{Entry, failure_label};
-use crate::{Code, Engine, Error, ExecutionQuery, ExecutionSummary, Page, Result, Scope, Status};
+use crate::{Engine, Error, ExecutionQuery, ExecutionSummary, Page, Result, Scope, Status};
 
 const DEFAULT_PAGE: usize = 100;
 
@@ -193,8 +194,4 @@ fn read_cursor(cursor: &str) -> Result<Place> {
         .split_once('.')
         .and_then(|(listed, id)| Some((Time(listed.parse().ok()?), ExecutionId(id.parse().ok()?))));
     place.ok_or_else(Error::invalid_token)
-}
-
-pub(crate) fn invalid(message: impl Into<String>) -> Error {
-    Error::refused(Code::ValidationException, message)
 }

@@ -3,8 +3,8 @@
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::invalid;
 use crate::Result;
+use crate::error::invalid;
 
 const MOST_CHARACTERS: usize = 256;
 

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Under, revise};
-use crate::error::unless_fault;
-use crate::listing::{Selection, invalid};
+use crate::error::{invalid, unless_fault};
+use crate::listing::Selection;
 use crate::message::Order;
 use crate::stored::Entry;
 use crate::{Code, Engine, Error, ExecutionQuery, PageRequest, Result, Status};

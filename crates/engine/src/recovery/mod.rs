@@ -7,8 +7,8 @@ pub(crate) mod revise;
 use dandori_interpreter::Timestamp;
 
 pub use self::bulk::{Bulk, Remedy, Skipped, Tally};
+use crate::error::no_resource;
 use crate::message::Order;
-use crate::queries::no_map_run;
 use crate::{Engine, Error, Result};
 
 /// The definition that a redrive goes on under.
@@ -56,6 +56,6 @@ impl Engine {
             }
         };
         let redriven = self.order(execution, Order::RedriveFailures { run: id, revision }).await?;
-        redriven.inspect(|_| self.log_change(map_run_arn)).ok_or_else(|| no_map_run(map_run_arn))
+        redriven.inspect(|_| self.log_change(map_run_arn)).ok_or_else(|| no_resource(map_run_arn))
     }
 }

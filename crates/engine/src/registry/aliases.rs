@@ -3,7 +3,8 @@
 use dandori_interpreter::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{MachineArn, Qualifier, invalid, kind, machines, no_resource, paging, versions};
+use super::{MachineArn, Qualifier, kind, machines, paging, versions};
+use crate::error::{invalid, no_resource};
 use crate::{Code, Documents, Engine, Error, Page, PageRequest, Result};
 
 const MAX_ALIASES: usize = 100;

@@ -8,6 +8,7 @@ use super::revisions::{self, Encryption, Logging, Revision, revision};
 use super::versions::{self, Publish, Version};
 use super::{MachineArn, Qualifier, Tags, aliases, deletion, kind, paging, tags, valid_name};
 use super::{labelled, no_machine};
+use crate::error::invalid;
 use crate::{Code, Documents, Engine, Error, Page, PageRequest, Result};
 
 /// A state machine, less what its revision holds.
@@ -187,7 +188,7 @@ impl NewMachine {
     fn check(&self) -> Result<()> {
         valid_name(&self.name)?;
         if self.settings.definition.is_none() {
-            return Err(super::invalid("A state machine needs a definition"));
+            return Err(invalid("A state machine needs a definition"));
         }
         tags::check(&self.tags)?;
         self.settings.check(self.express)

@@ -22,6 +22,7 @@ pub use self::machines::{Change, Machine, MachineDetail, NewMachine, Saved};
 pub use self::revisions::{Encryption, Logging, Revision, diagnose, revision};
 pub use self::tags::Tags;
 pub use self::versions::{Publish, Version};
+use crate::error::invalid;
 use crate::{Code, Documents, Engine, Error, PageRequest, Result};
 
 /// The kinds of document, each with the version of its format.
@@ -92,14 +93,6 @@ impl Engine {
 
 fn no_machine(arn: &str) -> Error {
     Error::refused(Code::StateMachineDoesNotExist, format!("State Machine Does Not Exist: '{arn}'"))
-}
-
-fn no_resource(arn: &str) -> Error {
-    Error::refused(Code::ResourceNotFound, format!("Resource not found: '{arn}'"))
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::refused(Code::ValidationException, message)
 }
 
 fn labelled() -> Error {

@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::{Activity, Arn, Machine, kind, machines, no_resource};
+use super::{Activity, Arn, Machine, kind, machines};
+use crate::error::no_resource;
 use crate::{Code, Documents, Engine, Error, Result};
 
 const MAX_TAGS: usize = 50;

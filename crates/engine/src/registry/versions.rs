@@ -3,7 +3,8 @@
 use dandori_interpreter::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, MachineArn, Qualifier, aliases, invalid, kind, machines, paging, revision};
+use super::{Machine, MachineArn, Qualifier, aliases, kind, machines, paging, revision};
+use crate::error::invalid;
 use crate::{Code, Documents, Engine, Error, Page, PageRequest, Result};
 
 const MAX_VERSIONS: usize = 1000;

@@ -1,6 +1,8 @@
 //! Fields that hold a number, a time or a text, which a path or an expression may compute.
 
-use dandori_asl::{Computed, Data, Edition, EvalError, Scope, Setting, Wait, parse_timestamp};
+use dandori_asl::{
+    Computed, Data, Edition, EvalError, Scope, Setting, Wait, as_text, parse_timestamp,
+};
 use serde_json::Value;
 
 use super::Visit;
@@ -38,7 +40,7 @@ impl Visit<'_> {
             let parsed = parse(&value.to_string());
             return parsed.ok_or_else(|| self.throw(computed.unexpected_type(expected, &value)));
         }
-        let text = plain(&value);
+        let text = as_text(&value);
         parse(&text).ok_or_else(|| {
             let (field, path) = (last_segment(computed.field()), computed.source());
             self.throw_runtime(format!(
@@ -136,7 +138,7 @@ impl Visit<'_> {
                 if computed.is_jsonata() && !value.is_number() {
                     return Err(self.throw(computed.unexpected_type("number", &value)));
                 }
-                let problem = match parse_integer(&plain(&value)) {
+                let problem = match parse_integer(&as_text(&value)) {
                     Some(seconds @ 0..) => return Ok(seconds as f64),
                     Some(_) => "references a negative value",
                     None => "cannot be parsed as a long value",
@@ -167,7 +169,7 @@ impl Visit<'_> {
     }
 
     fn throw_for_wait(&self, computed: &Computed, problem: &str, value: &Value) -> Thrown {
-        let (field, path, value) = (computed.field(), computed.source(), plain(value));
+        let (field, path, value) = (computed.field(), computed.source(), as_text(value));
         if !computed.is_jsonata() {
             return self
                 .throw_runtime(format!("The {field} parameter {problem}: {path} == {value}"));
@@ -176,11 +178,6 @@ impl Visit<'_> {
         // The expression itself ran, so AWS puts this failure after the state's entry.
         self.throw(error).following(self.moment.entered_event)
     }
-}
-
-/// A string's content, or any other value's JSON.
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn parse_integer(text: &str) -> Option<i64> {

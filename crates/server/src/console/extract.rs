@@ -93,6 +93,11 @@ impl FromRequestParts<()> for Who {
     }
 }
 
+/// A field's text without the space around it, unless nothing else is there.
+pub(super) fn filled(field: &Option<String>) -> Option<&str> {
+    field.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,7 +11,7 @@ use dandori_engine::{ExecutionQuery, Remedy, Scope, Under};
 use dandori_interpreter::Timestamp;
 use serde::Deserialize;
 
-use super::extract::{Fields, Who};
+use super::extract::{Fields, Who, filled};
 use super::reply::{self, Problem, Reply};
 use crate::App;
 use crate::rest::recovery::treat;
@@ -36,8 +36,8 @@ fn read(typed: &listing::Filter) -> Result<Filter, Problem> {
         parsed.map_err(|why| Problem::invalid(format!("{label}: {why}")))
     };
     Ok(Filter {
-        search: trimmed(&typed.search),
-        name: trimmed(&typed.name),
+        search: filled(&typed.search).map(str::to_owned),
+        name: filled(&typed.name).map(str::to_owned),
         status: typed.status.clone(),
         state: typed.state.clone(),
         error: typed.error.clone(),
@@ -51,11 +51,12 @@ fn read(typed: &listing::Filter) -> Result<Filter, Problem> {
 
 fn read_with_owner(query: &listing::Query) -> Result<Filter, Problem> {
     let (parent, map_run) = (query.parent.clone(), query.map_run.clone());
-    Ok(Filter { machine: trimmed(&query.machine), parent, map_run, ..read(&query.filter)? })
-}
-
-fn trimmed(text: &Option<String>) -> Option<String> {
-    text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+    Ok(Filter {
+        machine: filled(&query.machine).map(str::to_owned),
+        parent,
+        map_run,
+        ..read(&query.filter)?
+    })
 }
 
 async fn one_page(app: &App, filter: Filter) -> Result<ExecutionQuery, Problem> {

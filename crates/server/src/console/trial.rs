@@ -7,6 +7,7 @@ use dandori_console::workflows::trial::{self, Trial, Work};
 use dandori_interpreter::TestState;
 use serde_json::{Value, json};
 
+use super::extract::filled;
 use super::reply::{self, Problem, Reply};
 use super::{editor, extract};
 use crate::App;
@@ -42,10 +43,6 @@ async fn test(app: &App, draft: &Draft, trial: &Trial) -> Result<Value, Problem>
     });
     let request: TestState = serde_json::from_value(request).map_err(Problem::invalid)?;
     Ok(app.tester.test(&app.engine, &request).await?)
-}
-
-fn filled(field: &Option<String>) -> Option<&str> {
-    field.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
 /// What stands in for a state's work, if it has any and that is not to be done.

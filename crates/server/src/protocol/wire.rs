@@ -1,5 +1,6 @@
 //! How AWS spells answers: times are seconds since the epoch, and absent members are left out.
 
+use dandori_asl::sdk::drop_nulls;
 use dandori_engine::registry::Encryption;
 use dandori_engine::{Code, Error, Result};
 use dandori_interpreter::Timestamp;
@@ -27,17 +28,6 @@ pub fn sparse(mut body: Value) -> Answer {
 
 pub fn done() -> Answer {
     Ok(b"{}".to_vec())
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(members) => {
-            members.retain(|_, member| !member.is_null());
-            members.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 #[derive(Deserialize, Serialize)]

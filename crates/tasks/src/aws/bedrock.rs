@@ -1,14 +1,13 @@
 //! `bedrock:invokeModel`, whose request and response are JSON, in the task itself or in S3.
 
 use bytes::Bytes;
-use dandori_asl::Failure;
+use dandori_asl::{Failure, as_text};
 use dandori_storage::Location;
 use serde_json::{Value, json};
 
 use super::model::Action;
 use super::names::Dialect;
 use super::{Aws, Error, blocking, headers, wire};
-use crate::text_of;
 
 /// Bedrock's limit on a request, which also bounds a response that goes to S3.
 const MAX_BODY_BYTES: usize = 25_000_000;
@@ -27,7 +26,7 @@ impl Aws {
             None => None,
         };
         let body = match (fields.shift_remove("Body"), fields.shift_remove("Input")) {
-            (Some(body), None) => text_of(&body).into(),
+            (Some(body), None) => as_text(&body).into(),
             (None, Some(input)) => {
                 let input = self.locate(&input).await?;
                 blocking(move || read(&input)).await?

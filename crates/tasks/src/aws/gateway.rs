@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use dandori_asl::as_text;
+use dandori_asl::sdk::drop_nulls;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,7 +11,7 @@ use serde_json::{Value, json};
 use super::address::{self, Destination};
 use super::wire::{self, Request};
 use super::{Aws, Error, headers, rules};
-use crate::{bounded_failure, text_of};
+use crate::bounded_failure;
 
 const SERVICE: &str = "apigateway";
 const IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'?').add(b'#').add(b'\\');
@@ -157,17 +159,6 @@ impl Invocation {
 fn pairs(fields: &BTreeMap<String, Value>) -> impl Iterator<Item = (&str, String)> {
     fields.iter().flat_map(|(name, values)| {
         let values = values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice);
-        values.iter().map(|value| (name.as_str(), text_of(value)))
+        values.iter().map(|value| (name.as_str(), as_text(value)))
     })
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use dandori_apps::{Resource, ResourceKind};
+use dandori_asl::as_text;
 use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::client::{DYNAMODB, EVENTS, SQS, SSM, element, found};
 use super::{Emulator, Error};
-use crate::text_of;
 
 impl Emulator {
     /// Tells whether the resource is new. A queue's settings wait for [`Self::configure`].
@@ -58,7 +58,7 @@ impl Emulator {
                     .await?
             }
         };
-        self.check_account(&text_of(&queue["QueueUrl"])).map(|()| is_new)
+        self.check_account(&as_text(&queue["QueueUrl"])).map(|()| is_new)
     }
 
     async fn create_topic(&self, name: &str, settings: &Map<String, Value>) -> Result<bool, Error> {
@@ -69,7 +69,7 @@ impl Emulator {
         let mut fields = vec![("Name".to_owned(), name.to_owned())];
         for (number, (key, value)) in (1..).zip(settings) {
             fields.push((format!("Attributes.entry.{number}.key"), key.clone()));
-            fields.push((format!("Attributes.entry.{number}.value"), text_of(value)));
+            fields.push((format!("Attributes.entry.{number}.value"), as_text(value)));
         }
         let fields: Vec<(&str, &str)> =
             fields.iter().map(|(key, value)| (&**key, &**value)).collect();

@@ -8,7 +8,6 @@ mod request;
 mod trace;
 
 use std::collections::{BTreeMap, HashMap};
-use std::error::Error;
 
 use async_trait::async_trait;
 use dandori_asl::Failure;
@@ -182,7 +181,5 @@ fn socket_failure(error: reqwest::Error) -> Failure {
 
 /// The error with all its causes, but not the URL, whose query may hold a connection's secret.
 pub fn describe(error: reqwest::Error) -> String {
-    let error: &dyn Error = &error.without_url();
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    dandori_storage::with_causes(&error.without_url())
 }

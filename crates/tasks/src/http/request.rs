@@ -1,12 +1,11 @@
 //! An HTTP Task's parameters, and the request that they describe.
 
+use dandori_asl::as_text;
 use http::Method;
 use http::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RANGE};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::{Url, form_urlencoded};
-
-use crate::text_of;
 
 const METHODS: [Method; 7] = [
     Method::GET,
@@ -115,7 +114,7 @@ impl Parameters {
             Value::Object(fields) if is_form => {
                 url_encode(flatten(fields, self.transform.request_encoding_options.array_format))
             }
-            body => text_of(body),
+            body => as_text(body),
         };
         let content_type = match is_form {
             true => "application/x-www-form-urlencoded",
@@ -194,7 +193,7 @@ fn flatten(fields: &Map<String, Value>, arrays: ArrayFormat) -> Vec<(String, Str
                 }
             }
             (Value::Array(items), ArrayFormat::Commas) => {
-                pairs.push((name, items.iter().map(text_of).collect::<Vec<_>>().join(",")));
+                pairs.push((name, items.iter().map(as_text).collect::<Vec<_>>().join(",")));
             }
             (Value::Array(items), _) => {
                 for (index, item) in items.iter().enumerate() {
@@ -207,7 +206,7 @@ fn flatten(fields: &Map<String, Value>, arrays: ArrayFormat) -> Vec<(String, Str
                 }
             }
             (Value::Null, _) => pairs.push((name, String::new())),
-            (scalar, _) => pairs.push((name, text_of(scalar))),
+            (scalar, _) => pairs.push((name, as_text(scalar))),
         }
     }
     let mut pairs = Vec::new();

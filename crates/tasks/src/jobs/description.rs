@@ -1,6 +1,7 @@
 //! A job as workflows see it, in the shape of Batch's answers, and as people see it.
 
 use chrono::{DateTime, Utc};
+use dandori_asl::sdk::drop_nulls;
 use dandori_engine::{ArrayProgress, JobPhase, JobStatus};
 use serde_json::{Value, json};
 
@@ -85,18 +86,6 @@ fn requirements(job: &Job) -> Value {
 
 fn milliseconds(time: Option<DateTime<Utc>>) -> Option<i64> {
     time.map(|time| time.timestamp_millis())
-}
-
-/// AWS leaves out what it does not have.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 /// What the console, REST and the command line show.

@@ -5,10 +5,8 @@ use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
 use dandori_apps::Input;
-use dandori_asl::{Document, Environment, Path, Scope};
+use dandori_asl::{Document, Environment, Path, Scope, as_text};
 use serde_json::Value;
-
-use crate::text_of;
 
 pub(super) fn shape(input: &Input, event: Value) -> Value {
     let select = |path: &str| {
@@ -60,7 +58,7 @@ fn fill(template: &str, value: impl Fn(&str) -> Option<Value>) -> String {
             if !is_in_string {
                 filled += &found.to_string();
             } else if !found.is_null() {
-                let quoted = Value::from(text_of(&found)).to_string();
+                let quoted = Value::from(as_text(&found)).to_string();
                 filled += &quoted[1..quoted.len() - 1];
             }
             rest = after;

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use dandori_apps::{Input, Route, Source, Target};
+use dandori_asl::as_text;
 use dandori_engine::triggers::{Schedule, Trigger};
 use futures::FutureExt;
 use futures::future::join_all;
@@ -14,7 +15,7 @@ use super::queue::{Message, Outcome, Queue};
 use super::{Setting, Work, input};
 use crate::aws::Aws;
 use crate::functions::Origin;
-use crate::{Live, Router, text_of};
+use crate::{Live, Router};
 
 /// An emulator may hand a message to a poll whose client has gone, and hide it from the next
 /// client for a while. Short polls make that unlikely after a restart.
@@ -130,10 +131,10 @@ impl Carrier {
             Target::Queue(_) => (
                 "sqs",
                 "sendMessage",
-                json!({"QueueUrl": self.address, "MessageBody": text_of(&event)}),
+                json!({"QueueUrl": self.address, "MessageBody": as_text(&event)}),
             ),
             Target::Topic(_) => {
-                ("sns", "publish", json!({"TopicArn": self.address, "Message": text_of(&event)}))
+                ("sns", "publish", json!({"TopicArn": self.address, "Message": as_text(&event)}))
             }
         };
         if self.address.ends_with(".fifo") {

@@ -1,6 +1,6 @@
 //! The `events` of a function or a state machine, as SAM's `Events`.
 
-use dandori_asl::source::placeholder::as_text;
+use dandori_asl::as_text;
 use serde_json::{Map, Value, json};
 
 use super::{Rewriter, capitalized};

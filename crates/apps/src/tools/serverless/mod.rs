@@ -6,8 +6,8 @@ mod variables;
 
 use std::path::Path;
 
+use dandori_asl::as_text;
 use dandori_asl::source::Document;
-use dandori_asl::source::placeholder::as_text;
 use serde_json::{Map, Value, json};
 
 use self::variables::Variables;

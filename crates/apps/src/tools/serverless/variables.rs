@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use dandori_asl::as_text;
 use dandori_asl::source::Lack;
-use dandori_asl::source::placeholder::{self, MAX_GROWTH_BYTES, as_text};
+use dandori_asl::source::placeholder::{self, MAX_GROWTH_BYTES};
 use serde_json::Value;
 
 use crate::files::{self, Files};

@@ -122,7 +122,7 @@ fn not_implemented(what: &str) -> Error {
 
 /// A parameter as it would be sent, so that a number can serve as a key.
 fn as_text(parameters: &Value, name: &str) -> Option<String> {
-    field(parameters, name).map(crate::text_of)
+    field(parameters, name).map(dandori_asl::as_text)
 }
 
 fn copy_source(parameters: &Value) -> Option<Source> {

@@ -4,6 +4,7 @@ use aws_smithy_schema::serde::{SerdeError, SerializableStruct, ShapeSerializer};
 use aws_smithy_schema::{Schema, prelude};
 use aws_smithy_types::date_time::Format;
 use aws_smithy_types::{Blob, DateTime, Document, Number, base64};
+use dandori_asl::as_text;
 use serde_json::{Map, Value};
 
 use super::bytes_as_text::is_base64;
@@ -98,7 +99,7 @@ impl Checker {
 
     fn value(&self, field: &str, member: &'static Member, value: &Value) -> Result<Input, String> {
         let shape = self.schemas.model.shape(member);
-        let text = || crate::text_of(value);
+        let text = || as_text(value);
         let wrong = |wanted: &str| {
             format!("The value for the field '{}' must be {wanted}", self.dialect.member(field))
         };
