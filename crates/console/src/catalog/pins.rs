@@ -25,7 +25,7 @@ impl Catalog {
             let advice = "A pin keeps a dataset's exact list of objects, such as the one that a model was trained on. Make one from a dataset's page.";
             parts::empty("No pins yet", html! { p { (advice) } })
         } else {
-            parts::table("Pins", head, rows)
+            html! { .stacked { (parts::table("Pins", head, rows)) } }
         };
         let count = format::counted(pins.len() as u64, "pin");
         self.page("Pins", &here, None, parts::card(count, export("pins", &here), content))
@@ -39,7 +39,7 @@ impl Catalog {
                 td.long { a href=(about(link::BREAKDOWN).href()) { (pin.name) } }
                 td.long { code { (pin.prefix) } @if self.sources.len() != 1 { br; small { (pin.source) } } }
                 td { (format::minute(pin.snapshot)) }
-                td.number { (format::count(pin.objects)) }
+                td.number { (format::counted(pin.objects, "object")) }
                 td.number { (format::size(pin.bytes)) }
                 td.narrow {
                     a.button href=(about(link::CHANGES).with("source", &pin.source).with("by", "object").href()) { "Changes since" }
