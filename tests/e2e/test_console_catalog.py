@@ -210,6 +210,7 @@ def test_settings_and_pins(page, server, media, dandori):
     expect(page.locator("tbody tr")).to_have_text([re.compile("later.jpg")])
     page.go_back()
     click(page, "Remove", "button")
+    assert page.get_by_role("dialog").evaluate("it => it.scrollWidth <= it.clientWidth")
     click(page, "Remove pin", "button")
     expect(shown(page)).to_contain_text("No pins yet")
 
@@ -243,3 +244,17 @@ def test_a_sync_is_planned_followed_and_stopped(page, server, media, dandori, tm
     expect(page.locator(".card .badge")).to_have_text(["Whole", "Stopped"])
     assert (copy / "large.bin").stat().st_size == 4_000_000
     audit(page, "dark")
+
+    page.goto(f"{plan}&glob=*.absent")
+    expect(shown(page)).to_contain_text("No file matches")
+
+    # A plan that removes files does not start under a form that no longer says so.
+    write(copy, "mine.txt")
+    page.goto(f"{plan}&delete=true")
+    page.get_by_label("Remove other files").uncheck()
+    click(page, "Start this sync", "button")
+    expect(page.locator("#notice")).to_contain_text("nothing was started")
+    assert (copy / "mine.txt").exists()
+    page.get_by_label("Remove other files").check()
+    click(page, "Start this sync", "button")
+    expect(shown(page)).to_contain_text("1 other file removed")

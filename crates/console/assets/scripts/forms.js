@@ -18,6 +18,9 @@ const actionOf = (form, submitter) => submitter?.getAttribute("formaction") ?? f
 /** Posts a form once, however often it is asked to meanwhile. @param {HTMLFormElement} form @param {HTMLElement | null} submitter */
 async function change(form, submitter) {
   if (form.ariaBusy) return;
+  if (form.hasAttribute("data-planned") && filters().some(isEdited)) {
+    return notify("The form has changed since this plan was made, so nothing was started. Show the plan again.");
+  }
   form.ariaBusy = "true";
   const answer = await post(actionOf(form, submitter), fields(form, submitter));
   form.dispatchEvent(new CustomEvent("answered", { detail: answer.kind }));

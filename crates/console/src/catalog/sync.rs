@@ -21,6 +21,7 @@ impl Catalog {
         let body = html! {
             form #filters .filters action=(here.path) {
                 (here.without(&["dataset", "path", "glob", "delete"]).hidden())
+                @if let Some(pin) = &request.pin { label { span { "From the pin" } input value=(pin) readonly; } }
                 (here.wide_input("Dataset", "dataset", "Its name"))
                 (here.wide_input("Folder on the server", "path", "/scratch/my-dataset"))
                 (here.input("Only files named", "glob", "*"))
@@ -41,8 +42,8 @@ impl Catalog {
     fn plan(&self, here: &Address, plan: &SyncAnswer) -> Markup {
         let [needed, free] = [plan.needed.bytes, plan.available.bytes].map(format::size);
         let start = html! {
-            // What starts is the plan on the screen, whatever has been typed above since.
-            form method="post" action=(link::SYNC) {
+            // What starts is the plan on the screen, so the script refuses once the form above differs.
+            form method="post" action=(link::SYNC) data-planned {
                 (self.as_shown(here, plan.snapshot).hidden())
                 button.primary disabled[!plan.fits] { "Start this sync" }
             }
@@ -106,6 +107,9 @@ impl Catalog {
                 } @else if sync.ended.is_none() {
                     p.soft { "Comparing the dataset with what the folder holds." }
                 }
+                @if let Some(answer) = sync.answer.as_ref().filter(|it| it.fits && it.removed.objects > 0) {
+                    p { (format::counted(answer.removed.objects, "other file")) " removed" }
+                }
                 @if let Some(error) = &sync.error { p.long { (error) } }
                 @if sync.answer.as_ref().is_some_and(|answer| !answer.fits) { p { "It did not fit, so nothing was changed." } }
             }
@@ -140,7 +144,9 @@ fn files(name: &str, amount: Amount) -> Markup {
 /// The first keys that are missing, or that a plan would fetch or remove.
 fn keys(answer: &SyncAnswer) -> Markup {
     if answer.objects.is_empty() {
-        return parts::empty("The folder is up to date", html! {});
+        let is_empty = answer.present.objects == 0;
+        let title = if is_empty { "No file matches" } else { "The folder is up to date" };
+        return parts::empty(title, html! {});
     }
     let proposed = if answer.dry_run { answer.planned.objects + answer.removed.objects } else { 0 };
     let all = answer.missing.objects + proposed;
