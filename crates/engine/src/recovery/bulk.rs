@@ -23,7 +23,7 @@ use crate::{Code, Engine, Error, ExecutionQuery, PageRequest, Result, Status};
 /// How many executions are listed at a time.
 const PAGE: usize = 1024;
 /// How many orders are under way at once. They share a commit, which other starts then wait for.
-const ORDERS: usize = 128;
+const ORDERS: usize = 32;
 /// How far the clock of the node that counted may be ahead of this one's.
 const CLOCK_SKEW_MS: i64 = 5000;
 /// The kind of the documents that hold a [`Reach`], and how long after its count one is kept.
