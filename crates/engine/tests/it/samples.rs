@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
-/// One for each format before today's, made by `samples/make.py`.
-const SAMPLES: [&str; VERSION as usize - 1] =
-    [include_str!("../samples/store-1.sql"), include_str!("../samples/store-2.sql")];
+/// One for each format, made by `samples/make.py`.
+const SAMPLES: [&str; VERSION as usize] = [
+    include_str!("../samples/store-1.sql"),
+    include_str!("../samples/store-2.sql"),
+    include_str!("../samples/store-3.sql"),
+];
 const PREFIX: &str = "arn:aws:states:us-east-1:123456789012";
 
 fn execution(name: &str) -> String {
