@@ -6,10 +6,11 @@ import shutil
 import time
 
 import pytest
-from browsing import audit, click, log_in, visit
+from browsing import audit, click, far_user, visit
 from playwright.sync_api import expect
 
 CONFIG = '[catalog]\nrefresh = "off"\nfolders = ["."]\nsync_folders = ["copies"]\n'
+SITE_CONFIG = CONFIG + 'location = "catalog"\n'
 
 
 def write(folder, *names, size=10):
@@ -37,7 +38,7 @@ def media(tmp_path):
 @pytest.fixture
 def server(serve, page):
     server = serve(config=CONFIG)
-    log_in(page, server)
+    far_user(page, server)
     return server
 
 
@@ -176,6 +177,22 @@ def test_an_expired_report_is_not_an_empty_folder(page, server, media, dandori, 
     visit(page, server, "/breakdown", prefix="sets/city/")
     expect(shown(page).get_by_role("alert")).to_be_visible()
     expect(page.get_by_role("link", name="Pins")).to_be_visible()
+
+
+def test_two_people_on_two_nodes_share_one_catalog(page, new_page, site):
+    write(site.folder / "media", "sets/city/a.jpg", "sets/rural/a.jpg")
+    site.run("catalog", "scan", "media", "--datasets", "sets/*")
+    pages = [far_user(page, site.nodes[0]), far_user(new_page(), site.nodes[1])]
+    for each, node in zip(pages, site.nodes, strict=True):
+        visit(each, node, "/dataset", name="sets/city")
+    for each, owner in zip(pages, ["Ada", "Grace"], strict=True):
+        click(each, "Settings", "button")
+        each.get_by_label("Owner").fill(owner)
+        each.get_by_role("button", name="Save settings").dblclick()
+        expect(page.locator(".figures")).to_contain_text("Ada")
+    expect(pages[1].locator("#notice")).to_contain_text("Someone has changed these settings")
+    pages[1].reload()
+    expect(pages[1].locator(".figures")).to_contain_text("Ada")
 
 
 def test_settings_and_pins(page, server, media, dandori):

@@ -1,9 +1,9 @@
 //! `sql`: any other question. The engine that answers it is plugged in from outside.
 
 use chrono::{DateTime, Utc};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::page::Page;
@@ -62,9 +62,20 @@ pub struct SqlAnswer {
 pub struct Row(Box<RawValue>);
 
 impl Row {
-    /// Its values, by the names of their columns.
-    pub fn values(&self) -> Map<String, Value> {
-        serde_json::from_str(self.0.get()).unwrap_or_default()
+    /// Its values in these columns. A number keeps its digits, since a decimal may not fit a double.
+    pub fn cells(&self, columns: &[String]) -> Vec<Cell> {
+        let values: HashMap<String, &RawValue> =
+            serde_json::from_str(self.0.get()).unwrap_or_default();
+        let cell = |json: &str| match json.as_bytes().first() {
+            Some(b'n') | None => Cell::Empty,
+            Some(b'"') => Cell::Text(serde_json::from_str(json).unwrap_or_default()),
+            Some(b'-' | b'0'..=b'9') => Cell::Number(json.to_owned()),
+            Some(_) => Cell::text(json),
+        };
+        columns
+            .iter()
+            .map(|name| values.get(name).map_or(Cell::Empty, |it| cell(it.get())))
+            .collect()
     }
 }
 
@@ -130,16 +141,24 @@ impl Answer for SqlAnswer {
         if let Some(ddl) = &self.ddl {
             return Table::of(["ddl"], [ddl], |ddl| [Cell::text(ddl)]);
         }
-        let cell = |value: Option<&Value>| match value {
-            None | Some(Value::Null) => Cell::Empty,
-            Some(Value::Number(number)) => Cell::Number(number.clone()),
-            Some(Value::String(text)) => Cell::text(text),
-            Some(other) => Cell::text(other),
-        };
-        let rows = self.rows.iter().map(|row| {
-            let values = row.values();
-            self.columns.iter().map(|column| cell(values.get(column))).collect()
-        });
+        let rows = self.rows.iter().map(|row| row.cells(&self.columns));
         Table { columns: self.columns.clone(), rows: rows.collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_keeps_every_digit() {
+        let json =
+            r#"{"sum": -12345678901234567890123.10, "key": "a\"b", "none": null, "yes": true}"#;
+        let row: Row = serde_json::from_str(json).unwrap();
+        let sum = Cell::Number("-12345678901234567890123.10".into());
+        assert_eq!(
+            row.cells(&["key", "sum", "none", "absent", "yes"].map(String::from)),
+            [Cell::text("a\"b"), sum, Cell::Empty, Cell::Empty, Cell::text("true")]
+        );
     }
 }

@@ -23,8 +23,8 @@ pub enum Cell {
     CountChange(i64),
     BytesChange(i64),
     Money(f64),
-    /// A number of no known unit.
-    Number(serde_json::Number),
+    /// A number of no known unit, as JSON writes it.
+    Number(String),
     Time(DateTime<Utc>),
 }
 
@@ -79,7 +79,7 @@ impl Cell {
             Self::Count(n) | Self::Bytes(n) => n.to_string(),
             Self::CountChange(n) | Self::BytesChange(n) => n.to_string(),
             Self::Money(amount) => format!("{amount:.6}"),
-            Self::Number(number) => number.to_string(),
+            Self::Number(number) => number.clone(),
             Self::Time(time) => time.to_rfc3339_opts(SecondsFormat::AutoSi, true),
         }
     }

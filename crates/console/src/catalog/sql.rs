@@ -1,8 +1,8 @@
 //! SQL over the catalog's tables.
 
-use dandori_catalog::questions::sql::{Row, SqlAnswer, SqlRequest};
+use dandori_catalog::questions::Cell;
+use dandori_catalog::questions::sql::{SqlAnswer, SqlRequest};
 use maud::{Markup, html};
-use serde_json::Value;
 
 use super::{Catalog, export, in_scope};
 use crate::glyph::Glyph;
@@ -56,20 +56,15 @@ fn rows(here: &Address, answer: &SqlAnswer) -> Markup {
     if let Some(ddl) = &answer.ddl {
         return code::plain(ddl);
     }
-    let values: Vec<_> = answer.rows.iter().map(Row::values).collect();
-    let numeric =
-        |column: &String| values.iter().any(|row| row.get(column).is_some_and(Value::is_number));
-    let columns: Vec<_> = answer.columns.iter().map(|column| (column, numeric(column))).collect();
-    let head = html! { @for &(column, numeric) in &columns { th.number[numeric] { (column) } } };
+    let cells: Vec<_> = answer.rows.iter().map(|row| row.cells(&answer.columns)).collect();
+    let is_numeric = |column: usize| cells.iter().any(|row| matches!(row[column], Cell::Number(_)));
+    let numeric: Vec<_> = (0..answer.columns.len()).map(is_numeric).collect();
+    let head = html! { @for (name, &numeric) in answer.columns.iter().zip(&numeric) { th.number[numeric] { (name) } } };
     let rows = html! {
-        @for row in &values {
-            tr { @for &(column, numeric) in &columns {
+        @for row in &cells {
+            tr { @for (cell, &numeric) in row.iter().zip(&numeric) {
                 td.mono.number[numeric] {
-                    @match row.get(column) {
-                        None | Some(Value::Null) => span.soft { "null" },
-                        Some(Value::String(text)) => (text),
-                        Some(other) => (other),
-                    }
+                    @match cell { Cell::Text(text) | Cell::Number(text) => (text), _ => span.soft { "null" } }
                 }
             } }
         }

@@ -83,7 +83,7 @@ pub fn readable(cell: &Cell) -> String {
         Cell::CountChange(change) => signed(*change, readable_count),
         Cell::BytesChange(change) => signed(*change, readable_size),
         Cell::Money(amount) => readable_money(*amount),
-        Cell::Number(number) => number.to_string(),
+        Cell::Number(number) => number.clone(),
         Cell::Time(at) => time(*at),
     }
 }
