@@ -61,7 +61,7 @@ PYTHON = f'runtime = "python"\nhandler = "app.handler"\ncommand = ["{sys.executa
 CONFIG = f"""
 [functions.python]
 {PYTHON}
-env = {{ GIVEN = "yes", PASSED = {{ env = "TO_PASS" }} }}
+env = {{ GIVEN = "yes", PASSED = {{ env = "OUTER" }} }}
 [functions.brief]
 {PYTHON}
 timeout = "300ms"
@@ -98,7 +98,7 @@ def server(serve, tmp_path):
     (tmp_path / "declines.sh").write_text("""echo '{"errorType": "Declined"}'; exit 1""")
     (tmp_path / "bootstrap").write_text(BOOTSTRAP)
     (tmp_path / "bootstrap").chmod(0o755)
-    return serve(config=CONFIG, env={"TO_PASS": "passed", "PRIVATE": "kept"})
+    return serve(config=CONFIG, env={"OUTER": "passed", "PRIVATE": "kept"})
 
 
 def task(resource, **fields):
@@ -298,7 +298,7 @@ def test_a_restart_with_calls_in_flight(server, tmp_path, name, sign, queued, fa
 
 def test_a_worker_serves_an_activity(server, binary, tmp_path):
     command = [binary, "worker", "work", "--function", "python", "--heartbeat", "100ms"]
-    env = os.environ | {"DANDORI_DATA": str(server.data), "TO_PASS": ""}
+    env = os.environ | {"DANDORI_DATA": str(server.data), "OUTER": ""}
     worker = subprocess.Popen(command, cwd=tmp_path, env=env)
     try:
         activity = server.sfn.create_activity(name="work")["activityArn"]
